@@ -1,0 +1,1 @@
+"""Labelled ratings, and the models that score them."""
