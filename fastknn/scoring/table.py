@@ -1,0 +1,118 @@
+"""The form that results take: named columns of equal length."""
+
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+# A longer table shows half this many rows from each end.
+_ROWS_SHOWN = 20
+
+
+class Table:
+    """Equal-length NumPy columns, read as attributes: ``table.item``.
+
+    Parameters
+    ----------
+    columns : mapping of str to array_like of shape (rows,), optional
+    **named : array_like of shape (rows,)
+        More columns. Text is held as Python strings in arrays of dtype object.
+
+    Attributes
+    ----------
+    columns : dict of str to ndarray of shape (rows,)
+    """
+
+    def __init__(self, columns: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        self.columns = {name: _as_column(column) for name, column in {**(columns or {}), **named}.items()}
+        shapes = {name: column.shape for name, column in self.columns.items()}
+        if len(set(shapes.values())) > 1 or any(len(shape) != 1 for shape in shapes.values()):
+            raise ValueError(
+                f"A table's columns must be 1-D and of one length, but their shapes are {shapes}."
+            )
+
+    @staticmethod
+    def concatenate(tables: Iterable["Table"]) -> "Table":
+        """Return the rows of one or more tables with the same columns, in order."""
+        first, *rest = tables
+        if any(list(table.columns) != list(first.columns) for table in rest):
+            raise ValueError("Only tables with the same columns can be concatenated.")
+        if not rest:
+            return first
+        return Table(
+            {name: np.concatenate([table[name] for table in (first, *rest)]) for name in first.columns}
+        )
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        # Unpickling asks for attributes before `columns` is set.
+        columns = self.__dict__.get("columns", {})
+        if name not in columns:
+            raise AttributeError(f"The table has no column {name!r}; it has {', '.join(columns)}.")
+        return columns[name]
+
+    def __getitem__(self, key: Any) -> Any:
+        """Return a column by name, a row by number (as a dict), or a table of the rows of a slice or mask."""
+        if isinstance(key, str):
+            return self.columns[key]
+        if isinstance(key, int | np.integer):
+            return {name: column.item(key) for name, column in self.columns.items()}
+        return Table({name: column[key] for name, column in self.columns.items()})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.columns]
+
+    def __repr__(self) -> str:
+        lines = ["  ".join(cells).rstrip() for cells in zip(*map(self._shown, self.columns), strict=True)]
+        if not 0 < len(self) <= _ROWS_SHOWN:
+            lines.append(f"[{len(self):,} rows]")
+        return "\n".join(lines)
+
+    def _shown(self, name: str) -> list[str]:
+        """Return a column's heading and cells, padded to one width."""
+        column, half = self.columns[name], _ROWS_SHOWN // 2
+        if len(column) > _ROWS_SHOWN:
+            values = [*column[:half].tolist(), "...", *column[-half:].tolist()]
+        else:
+            values = column.tolist()
+        cells = [name, *map(_cell, values)]
+        pad = str.ljust if column.dtype == object else str.rjust
+        return [pad(cell, max(map(len, cells))) for cell in cells]
+
+    def to_pandas(self) -> Any:
+        """Return the table as a ``pandas.DataFrame``."""
+        return _library("pandas").DataFrame(self.columns)
+
+    def to_polars(self) -> Any:
+        """Return the table as a ``polars.DataFrame``."""
+        polars = _library("polars")
+        return polars.DataFrame(
+            polars.Series(name, column.tolist(), None if len(column) else polars.String)
+            if column.dtype == object
+            else polars.Series(name, column)
+            for name, column in self.columns.items()
+        )
+
+
+def _as_column(values: Any) -> np.ndarray:
+    column = np.asarray(values)
+    return column.astype(object) if column.dtype.kind in "UT" else column
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 1e9 else f"{value:.3e}"
+    text = str(value)
+    # A label must not be able to send control codes to a terminal.
+    return text if text.isprintable() else repr(text)
+
+
+def _library(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise ImportError(f"to_{name}() needs {name}: pip install {name}") from error
