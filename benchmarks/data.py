@@ -1,0 +1,129 @@
+"""Seeded synthetic inputs, and public rating sets found through FASTKNN_DATA."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from .workload import Size, Unavailable
+
+_USERS_AT_ONCE = 4096
+_TASTES = 6
+
+
+def normal(rows: int, columns: int, dtype: type, *, gaps: float = 0, seed: int = 0) -> np.ndarray:
+    """Return standard normal values, a share `gaps` of them NaN."""
+    rng = np.random.default_rng(seed)
+    X: np.ndarray = rng.standard_normal((rows, columns)).astype(dtype)
+    X[rng.random(X.shape) < gaps] = np.nan
+    return X
+
+
+def stars(rows: int, columns: int, *, gaps: float = 0, seed: int = 0) -> np.ndarray:
+    """Return float32 whole stars from 1 to 5, a share `gaps` of them NaN."""
+    return np.clip(np.round(3.5 + normal(rows, columns, np.float32, gaps=gaps, seed=seed)), 1, 5)
+
+
+def movielens_1m(size: Size) -> sparse.csr_array:
+    """Return ratings shaped like MovieLens 1M: 6,040 × 3,706, a million ratings, Σ count² near 8e8."""
+    return ratings(size.of(6040), 3706, per_user=165.6, fewest=20, most=2314, item_skew=1.35)
+
+
+def very_sparse(size: Size) -> sparse.csr_array:
+    """Return 2M ratings of 200,000 × 100,000, where most pairs of users share nothing."""
+    return ratings(size.of(200_000), size.of(100_000), per_user=10, fewest=1, most=1000, item_skew=1.5)
+
+
+def movielens_25m(size: Size) -> sparse.csr_array:
+    """Return 25M long-tailed ratings of 160,000 × 60,000."""
+    shape = size.of(160_000), size.of(60_000, least=2000)
+    return ratings(*shape, per_user=156.25, fewest=20, most=20_000, item_skew=2.3)
+
+
+@lru_cache(maxsize=2)
+def ratings(
+    users: int,
+    items: int,
+    *,
+    per_user: float,
+    fewest: int = 1,
+    most: int | None = None,
+    user_skew: float = 1.14,
+    item_skew: float = 1.35,
+    seed: int = 0,
+) -> sparse.csr_array:
+    """Return float32 whole stars with biases and low-rank taste. The result is cached: leave it unchanged.
+
+    Users' activity and items' popularity are log-normal, and each skew is the σ of that distribution.
+    """
+    rng = np.random.default_rng(seed)
+    lengths = fewest + (per_user - fewest) * users * _long_tail(users, user_skew, rng)
+    popularity = _long_tail(items, item_skew, rng)
+    draws = _draws_for(np.minimum(lengths, most or items), popularity)
+    item_traits = _traits(items, rng)
+    # The first trait of each side is its bias, which the other side's constant 1 lets through.
+    item_traits[:, [0, 1]] = item_traits[:, [1, 0]]
+    parts = []
+    for start in range(0, users, _USERS_AT_ONCE):
+        chunk = draws[start : start + _USERS_AT_ONCE]
+        rows, columns = _choose_items(chunk, popularity, min(fewest, items), rng)
+        liking = np.einsum("ij,ij->i", _traits(len(chunk), rng)[rows], item_traits[columns])
+        values = np.clip(np.round(3.6 + liking + rng.normal(0, 0.8, len(rows))), 1, 5).astype(np.float32)
+        parts.append(sparse.csr_array((values, (rows, columns)), shape=(len(chunk), items)))
+    return sparse.vstack(parts, format="csr")
+
+
+def real(name: str, size: Size) -> sparse.csr_array | np.ndarray:
+    """Return the first rows of "ml-latest-small" or "movietweetings" as CSR, or of "jester" with NaN."""
+    if name == "jester":
+        X = np.loadtxt(_real_file("jester/jester-data-1.csv.gz"), delimiter=",", max_rows=size.of(24_983))
+        return np.where(X == 99, np.nan, X)[:, 1:].copy()
+    if name == "ml-latest-small":
+        table = np.loadtxt(_real_file(f"{name}/ratings.csv"), delimiter=",", skiprows=1, usecols=(0, 1, 2))
+    else:
+        table = np.loadtxt(_real_file(f"{name}/ratings.dat"), delimiter=":", usecols=(0, 2, 4))
+    rows, columns = (np.unique(labels, return_inverse=True)[1].astype(np.int32) for labels in table.T[:2])
+    X = sparse.csr_array((table[:, 2], (rows, columns)))
+    return X[: size.of(X.shape[0])]
+
+
+def _real_file(name: str) -> Path:
+    path = Path(os.environ.get("FASTKNN_DATA", ""), name)
+    if "FASTKNN_DATA" not in os.environ or not path.exists():
+        raise Unavailable(f"set FASTKNN_DATA to a folder that holds {name}")
+    return path
+
+
+def _long_tail(n: int, skew: float, rng: np.random.Generator) -> np.ndarray:
+    """Return log-normal shares that add up to 1, at even quantiles so that no seed draws an outlier."""
+    weights = np.exp(skew * ndtri((rng.permutation(n) + 0.5) / n))
+    return weights / weights.sum()
+
+
+def _draws_for(lengths: np.ndarray, popularity: np.ndarray) -> np.ndarray:
+    """Return how many draws with replacement give each number of distinct items, on average."""
+    draws = np.geomspace(0.5, 20 * len(popularity), 200)
+    distinct = [-np.expm1(-count * popularity).sum() for count in draws]
+    return np.maximum(np.round(np.interp(lengths, distinct, draws)), 1).astype(np.int64)
+
+
+def _choose_items(
+    draws: np.ndarray, popularity: np.ndarray, fewest: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    users, items = len(draws), len(popularity)
+    cells = np.empty(0, np.int64)
+    while draws.any():
+        columns = rng.permutation(np.repeat(np.arange(items), rng.multinomial(draws.sum(), popularity)))
+        cells = np.sort(np.concatenate([cells, np.repeat(np.arange(users), draws) * items + columns]))
+        cells = cells[np.diff(cells, prepend=-1) > 0]
+        draws = np.maximum(fewest - np.bincount(cells // items, minlength=users), 0)
+    return (cells // items).astype(np.int32), (cells % items).astype(np.int32)
+
+
+def _traits(n: int, rng: np.random.Generator) -> np.ndarray:
+    traits = rng.normal(0, 0.45, (n, 2 + _TASTES)).astype(np.float32)
+    traits[:, 1] = 1
+    return traits

@@ -1,0 +1,111 @@
+"""The three figures of the performance page."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .measure import Result, best_time, measure
+from .report import times
+from .workload import Size
+from .workloads import select
+
+_BLUE, _ORANGE, _GREY = "#2a6fb0", "#d9772b", "#444444"
+# Each row whose growth is drawn, with its number of searched rows at full size.
+_GROWING = {"D3": 50_000, "S1": 6040, "S3": 200_000}
+_GROWTH_FACTORS = (0.125, 0.25, 0.5, 1, 2)
+
+
+def write_plots(results: list[Result], size: Size, folder: Path) -> None:
+    """Write speedup.png, peak.png and growth.png. The last one runs three workloads at five sizes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    figures = {"speedup": _speedups(results), "peak": _shares_of_peak(results), "growth": _growth(size)}
+    for name, figure in figures.items():
+        figure.savefig(folder / f"{name}.png", dpi=110)
+
+
+def _speedups(results: list[Result]) -> Any:
+    rows = [
+        (result.workload, result.ratio)
+        for result in results
+        if result.ratio and result.workload.target.first and not result.workload.overhead
+    ]
+    figure, axes = _bar_chart([f"{workload.title}\nagainst {workload.peer}" for workload, _ in rows])
+    for place, (_, ratio) in enumerate(rows):
+        axes.barh(place, ratio - 1, left=1, height=0.6, color=_BLUE if ratio >= 1 else _ORANGE)
+        _label_bar(axes, times(ratio), max(ratio, 1), place)
+    ratios = [1.0, *(ratio for _, ratio in rows)]
+    axes.set(xscale="log", xlim=(min(ratios) * 0.8, max(ratios) * 2.5))
+    axes.set(title="How many times faster fastknn is", xlabel="the peer's time over fastknn's (log scale)")
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    axes.axvline(1, color=_GREY, linewidth=1)
+    return figure
+
+
+def _shares_of_peak(results: list[Result]) -> Any:
+    shares = {}
+    for result in results:
+        if result.multiply_adds and result.workload.target.tuned and not result.workload.overhead:
+            work, dtype = result.multiply_adds
+            shares[result.workload.title] = 100 * work / result.seconds / _peak_rate(dtype)
+    figure, axes = _bar_chart(list(shares))
+    for place, share in enumerate(shares.values()):
+        axes.barh(place, share, height=0.6, color=_BLUE)
+        _label_bar(axes, f"{share:.0f}%" if share >= 10 else f"{share:.1f}%", share, place)
+    axes.axvline(100, color=_GREY, linewidth=1)
+    axes.set(
+        title="Share of the machine's matrix-product peak", xlim=(0, 1.12 * max([100, *shares.values()]))
+    )
+    axes.set_xlabel(
+        "pairs × columns per second, in % of BLAS's multiply-adds\nper second in the input's dtype"
+    )
+    return figure
+
+
+@cache
+def _peak_rate(dtype: Any, side: int = 2048) -> float:
+    A, B = np.random.default_rng(0).random((2, side, side)).astype(dtype)
+    out = np.empty_like(A)
+    return side**3 / best_time(lambda: np.matmul(A, B, out=out))[0]
+
+
+def _growth(size: Size) -> Any:
+    figure = _figure(10, 4.2)
+    time_axes, memory_axes = figure.subplots(1, 2)
+    sizes = [Size(size.factor * factor) for factor in _GROWTH_FACTORS]
+    for name, full_rows in _GROWING.items():
+        workload = select([name])[0]
+        results = [measure(workload, step, peer=False, reference=False) for step in sizes]
+        rows = [step.of(full_rows) for step in sizes]
+        time_axes.loglog(rows, [result.seconds for result in results], "o-", label=workload.title)
+        memory_axes.semilogx(rows, [result.megabytes for result in results], "o-")
+    time_axes.set(title="Time", ylabel="seconds")
+    memory_axes.set(title="Peak memory growth", ylabel="MB", ylim=(0, None))
+    for axes in (time_axes, memory_axes):
+        axes.set_xlabel("rows searched; the queries grow in step")
+        axes.grid(alpha=0.3)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", frameon=False, fontsize=9, title="At the fourth point:")
+    return figure
+
+
+def _figure(width: float, height: float) -> Any:
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _bar_chart(labels: list[str]) -> tuple[Any, Any]:
+    figure = _figure(10, 1.3 + 0.42 * len(labels))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(labels)), labels, fontsize=9)
+    axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.tick_params(axis="y", length=0)
+    return figure, axes
+
+
+def _label_bar(axes: Any, text: str, x: float, y: int) -> None:
+    axes.annotate(text, (x, y), xytext=(4, 0), textcoords="offset points", va="center", fontsize=9)

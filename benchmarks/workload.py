@@ -1,0 +1,122 @@
+"""What a benchmark row is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Unavailable(Exception):
+    """A row cannot run here, for want of data or hardware. It is reported as skipped."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """How large to make a workload: `factor` multiplies its numbers of rows."""
+
+    factor: float = 1
+    sample_peers: bool = True
+
+    def of(self, rows: int, *, least: int = 64) -> int:
+        """Return a number of rows at this size."""
+        return max(round(rows * self.factor), min(least, rows))
+
+    def sample(self, rows: int, share: float) -> int:
+        """Return how many of some rows a slow peer is given."""
+        return max(round(rows * share), min(16, rows)) if self.sample_peers else rows
+
+
+FULL, TINY = Size(), Size(0.01)
+SIZES = {"full": FULL, "tiny": TINY}
+
+
+class Step(NamedTuple):
+    """A timed call, whose time counts `scale` times if it does only a sample of the work."""
+
+    run: Callable[[], Any]
+    scale: float = 1
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another way to do a trial's work.
+
+    Attributes
+    ----------
+    steps : list of Step
+        Run in order. Their scaled times add up to the rival's time.
+    difference : callable or None
+        Given the last step's result, says how far it is from fastknn's. None if it does other work.
+    tolerance : float
+        A larger difference fails the run.
+    """
+
+    steps: list[Step]
+    difference: Callable[[Any], float] | None = None
+    tolerance: float = 0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A workload with its input made.
+
+    Attributes
+    ----------
+    run : callable
+        The timed call, through the public API.
+    peer, reference : callable or None
+        Given the result of `run`, each returns a `Rival`. Peers are imported only then.
+    calls : int
+        How many calls `run` makes, where one is too short to time. Times are shown for one.
+    input_bytes : int
+        Counted in the memory figure, where the target covers the input too.
+    multiply_adds : (float, dtype) or None
+        The work of a matrix product of the same shape, for the share of the machine's peak.
+    """
+
+    run: Callable[[], Any]
+    peer: Callable[[Any], Rival] | None = None
+    reference: Callable[[Any], Rival] | None = None
+    calls: int = 1
+    input_bytes: int = 0
+    multiply_adds: tuple[float, Any] | None = None
+
+
+class Target(NamedTuple):
+    """A first and a tuned goal. With `at_most`, a ratio is fastknn's time over the peer's."""
+
+    first: float | None = None
+    tuned: float | None = None
+    at_most: bool = False
+
+
+NO_TARGET = Target()
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One row of the benchmarks. List it in `WORKLOADS` in any module of `benchmarks.workloads`.
+
+    Attributes
+    ----------
+    name : str
+        The part before a hyphen names a family, such as D6 in "D6-p3".
+    title, peer : str
+        What is done, and by whom else.
+    build : callable
+        Makes the `Trial` for a `Size`.
+    target, memory : Target
+        Goals for the ratio of times, and for peak memory growth in MB.
+    long : bool
+        Warmed up at a tenth of its size and timed once, and left out of the pytest and asv suites.
+    overhead : bool
+        Its peer is a yardstick and not a competitor, so it stays out of the speed-up plot.
+    """
+
+    name: str
+    title: str
+    peer: str
+    build: Callable[[Size], Trial]
+    target: Target = NO_TARGET
+    memory: Target | None = None
+    long: bool = False
+    overhead: bool = False
