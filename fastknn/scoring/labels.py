@@ -12,28 +12,37 @@ import numpy as np
 _SLOTS_PER_LABEL = 64
 
 
-def as_labels(labels: Any, name: str) -> np.ndarray:
-    """Return one label or many as a 1-D array: of integers, or of Python strings with dtype object."""
+def is_single(labels: Any) -> bool:
+    """Tell one label from a sequence of them."""
+    if hasattr(labels, "__array__"):
+        return np.ndim(labels) == 0
+    return isinstance(labels, str | bytes) or not isinstance(labels, Collection | Iterator)
+
+
+def as_labels(labels: Any, name: str, *, mixed: bool = False) -> np.ndarray:
+    """Return one label or many as a 1-D array: of integers, or of Python strings with dtype object.
+
+    Labels that are only looked up may be `mixed`: integers and text together, with dtype object.
+    """
     if not hasattr(labels, "__array__"):
-        many = isinstance(labels, Collection | Iterator) and not isinstance(labels, str | bytes)
         # NumPy's own guess would turn a mix of numbers and text into text.
-        labels = np.fromiter(labels if many else [labels], object)
+        labels = np.fromiter([labels] if is_single(labels) else labels, object)
     array = np.atleast_1d(np.asarray(labels))
     if array.ndim != 1:
-        raise ValueError(f"{name} must be a flat sequence of labels, but its shape is {array.shape}.")
+        raise ValueError(f"{name} must be a flat sequence of labels, but its shape is {array.shape}")
     if array.dtype.kind in "UT":
         return array.astype(object)
     if array.dtype == object:
-        return _from_objects(array, name)
+        return _from_objects(array, name, mixed)
     if array.dtype.kind == "f":
         return _from_floats(array, name)
     if array.dtype.kind not in "iu":
-        raise TypeError(f"{name} must be integers or text, not {array.dtype}. Convert them with str.")
+        raise TypeError(f"{name} must be integers or text, not {array.dtype}; convert them with str")
     too_large = array.dtype == np.uint64 and array.max(initial=0) >= 2**63
     return array if too_large else array.astype(np.int64, copy=False)
 
 
-def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
+def _from_objects(array: np.ndarray, name: str, mixed: bool) -> np.ndarray:
     types = set(map(type, array))
     if types and all(issubclass(kind, str) for kind in types):
         return array if types == {str} else np.fromiter(map(str.__str__, array), object, len(array))
@@ -44,11 +53,13 @@ def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
             return np.array(numbers, np.int64)
         if low >= 0 and high < 2**64:
             return np.array(numbers, np.uint64)
-        raise ValueError(f"{name} holds integers of more than 64 bits. Give them as text.")
+        raise ValueError(f"{name} holds integers of more than 64 bits; give them as text")
     if bool not in types and all(issubclass(kind, int | float | np.integer | np.floating) for kind in types):
         return _from_floats(array.astype(np.float64), name)
+    if mixed and bool not in types and all(issubclass(kind, str | int | np.integer) for kind in types):
+        return array
     found = ", ".join(sorted(kind.__name__ for kind in types))
-    raise TypeError(f"{name} must be all integers or all text, with none missing, but it holds {found}.")
+    raise TypeError(f"{name} must be all integers or all text, with none missing, but holds {found}")
 
 
 def _from_floats(array: np.ndarray, name: str) -> np.ndarray:
@@ -57,7 +68,7 @@ def _from_floats(array: np.ndarray, name: str) -> np.ndarray:
     if not whole.all():
         place = int(np.argmin(whole))
         raise ValueError(
-            f"{name} must be integers or text, with none missing, but it holds {array[place]} at position {place}."
+            f"{name} must be integers or text, with none missing, but holds {array[place]} at position {place}"
         )
     return array.astype(np.int64)
 
@@ -81,7 +92,7 @@ def check_distinct(labels: np.ndarray, name: str) -> None:
     """Refuse labels that would merge two rows or two columns."""
     if len(set(labels.tolist())) < len(labels):
         repeated = [label for label, count in Counter(labels.tolist()).items() if count > 1]
-        raise ValueError(f"{name} must be distinct, but these are repeated: {listed(repeated)}. Rename them.")
+        raise ValueError(f"{name} must be distinct, but these are repeated: {listed(repeated)}; rename them")
 
 
 def listed(labels: Any, most: int = 10) -> str:
@@ -105,10 +116,11 @@ class Lookup:
         known = self.labels
         if not len(asked) or not len(known):
             return np.full(len(asked), -1, np.int32)
-        if (asked.dtype == object) != (known.dtype == object):
+        is_text = known.dtype == object
+        if not any(isinstance(label, str) == is_text for label in (asked if asked.dtype == object else [0])):
             raise TypeError(
-                f"The {self.noun} labels of the ratings are {_described(known)}, but those asked for are "
-                f"{_described(asked)}. Convert one to match the other."
+                f"the {self.noun} labels of the ratings are {_described(known)}, but those asked for are "
+                f"{_described(asked)}; convert one to match the other"
             )
         if known.dtype != np.int64 or asked.dtype != np.int64 or len(asked) < 16:
             return np.fromiter(map(self._positions.get, asked.tolist(), repeat(-1)), np.int32, len(asked))
@@ -124,7 +136,7 @@ class Lookup:
         """Return the positions of labels that must all be known."""
         positions = self.find(asked)
         if (positions < 0).any():
-            raise ValueError(f"The ratings have no {self.noun} {listed(asked[positions < 0])}.")
+            raise ValueError(f"the ratings have no {self.noun} {listed(asked[positions < 0])}")
         return positions
 
     @cached_property

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..search.inputs import as_matrix
 from ..search.matrix import Matrix, offsets
+from ..search.options import check_choice
 from .labels import Lookup, as_labels, check_distinct, encode
 
 if TYPE_CHECKING:
@@ -29,8 +31,8 @@ class RatedTwiceError(ValueError):
 
     def __str__(self) -> str:
         return (
-            f"User {self.user!r} rated item {self.item!r} twice, as {self.values[0]:g} and {self.values[1]:g}. "
-            'Remove one, or pass duplicates="last" or duplicates="mean".'
+            f"user {self.user!r} rated item {self.item!r} twice, as {self.values[0]:g} and "
+            f'{self.values[1]:g}; remove one, or pass duplicates="last" or duplicates="mean"'
         )
 
 
@@ -108,7 +110,7 @@ class Ratings:
         for argument, name in {"user": user, "item": item, "rating": rating}.items():
             if name not in frame.columns and (argument, name) != ("rating", None):
                 raise ValueError(
-                    f"The frame has no column {name!r}. Set {argument}= to one of {frame.columns}."
+                    f"the frame has no column {name!r}; set {argument}= to one of {frame.columns}"
                 )
         users, items = frame.get_column(user).to_numpy(), frame.get_column(item).to_numpy()
         values = np.ones(len(frame)) if rating is None else frame.get_column(rating).to_numpy()
@@ -126,8 +128,6 @@ class Ratings:
         items : array_like of shape (n_items,), optional
             By default a frame's column names, or else 0, 1, 2 and so on.
         """
-        from ..search.inputs import as_matrix
-
         matrix = as_matrix(X, "X")
         if users is None and matrix.labels is not None:
             users = getattr(X, "index", None)
@@ -136,6 +136,7 @@ class Ratings:
         rows = matrix.compressed()
         assert rows.starts is not None
         assert rows.columns is not None
+        _finite(rows.values, "X")
         # Copies, so that a later change to X cannot reach a fitted model.
         return cls(
             users, items, Matrix(rows.shape, rows.values.copy(), rows.starts.copy(), rows.columns.copy())
@@ -153,13 +154,12 @@ class Ratings:
     ) -> "Ratings":
         from scipy.sparse import coo_array
 
-        if duplicates not in ("error", "last", "mean"):
-            raise ValueError(f'duplicates must be "error", "last" or "mean", not {duplicates!r}.')
+        check_choice(duplicates, "duplicates", ("error", "last", "mean"))
         values = as_values(values, "values")
         if not len(rows) == len(columns) == len(values):
             raise ValueError(
                 "users, items and values must be of one length, "
-                f"not {len(rows):,}, {len(columns):,} and {len(values):,}."
+                f"not {len(rows):,}, {len(columns):,} and {len(values):,}"
             )
         shape = len(users), len(items)
         present = ~np.isnan(values)
@@ -205,14 +205,16 @@ def as_values(values: Any, name: str) -> np.ndarray:
     """Return a sequence of ratings as float32 or float64, with NaN for a missing one."""
     array = np.asanyarray(values)
     if array.ndim != 1:
-        raise ValueError(f"{name} must be a flat sequence of ratings, but its shape is {array.shape}.")
+        raise ValueError(f"{name} must be a flat sequence of ratings, but its shape is {array.shape}")
     if type(array) is not np.ndarray or array.dtype.kind not in "biuf":
-        from ..search.inputs import as_matrix
-
         array = as_matrix(array[None], name).values[0]
-    if np.isinf(array).any():
-        raise ValueError(f"{name} holds an infinite rating. Use NaN for a missing one.")
-    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+    return _finite(array if array.dtype == np.float32 else array.astype(np.float64, copy=False), name)
+
+
+def _finite(values: np.ndarray, name: str) -> np.ndarray:
+    if np.isinf(values).any():
+        raise ValueError(f"{name} holds an infinite rating; use NaN for a missing one")
+    return values
 
 
 def _axis_labels(labels: Any, count: int, name: str) -> np.ndarray:
@@ -220,7 +222,7 @@ def _axis_labels(labels: Any, count: int, name: str) -> np.ndarray:
         return np.arange(count)
     labels = as_labels(labels, name).copy()
     if len(labels) != count:
-        raise ValueError(f"X has {count:,} {name}, but {len(labels):,} labels were given for them.")
+        raise ValueError(f"X has {count:,} {name}, but {len(labels):,} labels were given for them")
     check_distinct(labels, name)
     return labels
 
@@ -231,7 +233,7 @@ def _recode(labels: Any, codes: Any, noun: str) -> tuple[np.ndarray, np.ndarray]
     if not codes.size:
         return labels[:0], np.zeros(0, np.int32)
     if codes.ndim != 1 or codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= len(labels):
-        raise ValueError(f"{noun}_codes must be a flat sequence of positions in {noun}_labels.")
+        raise ValueError(f"{noun}_codes must be a flat sequence of positions in {noun}_labels")
     used = np.zeros(len(labels), bool)
     used[codes] = True
     renumbered = np.zeros(len(labels), np.int32)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+# The usual size of one table in a stream of them.
+ROWS_PER_BLOCK = 2**20
 # A longer table shows half this many rows from each end.
 _ROWS_SHOWN = 20
 
@@ -30,7 +32,7 @@ class Table:
         shapes = {name: column.shape for name, column in self.columns.items()}
         if len(set(shapes.values())) > 1 or any(len(shape) != 1 for shape in shapes.values()):
             raise ValueError(
-                f"A table's columns must be 1-D and of one length, but their shapes are {shapes}."
+                f"a table's columns must be 1-D and of one length, but their shapes are {shapes}"
             )
 
     @staticmethod
@@ -38,7 +40,7 @@ class Table:
         """Return the rows of one or more tables with the same columns, in order."""
         first, *rest = tables
         if any(list(table.columns) != list(first.columns) for table in rest):
-            raise ValueError("Only tables with the same columns can be concatenated.")
+            raise ValueError("only tables with the same columns can be concatenated")
         if not rest:
             return first
         return Table(
@@ -49,7 +51,7 @@ class Table:
         # Unpickling asks for attributes before `columns` is set.
         columns = self.__dict__.get("columns", {})
         if name not in columns:
-            raise AttributeError(f"The table has no column {name!r}; it has {', '.join(columns)}.")
+            raise AttributeError(f"the table has no column {name!r}; it has {', '.join(columns)}")
         return columns[name]
 
     def __getitem__(self, key: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Reducers that turn distances into neighbours for a cell, estimates and ranked lists."""

@@ -1,0 +1,242 @@
+"""For each cell (row, column), pick the k nearest rows among those that have the column.
+
+Nearest means lowest (distance, row index). Every kernel here lists its picks by row index, so that
+a sum over them has the same bits whichever kernel found them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import inline, kernel
+
+# Distances are padded to a multiple of this, which spares the counting loop a scalar tail.
+PADDING = 32
+# Only ties or wild outliers keep this many counts from finding a threshold that k distances pass.
+_MOST_COUNTS = 16
+
+
+class Cells(NamedTuple):
+    """int32 arrays of shape (cells,). Cells of one query are adjacent."""
+
+    queries: np.ndarray
+    columns: np.ndarray
+    barred: np.ndarray  # A row that may not be picked, or -1.
+
+
+class Pattern(NamedTuple):
+    """Where a compressed matrix has values. A position in `indices` is called an entry.
+
+    The pattern of the transposed matrix, `holders`, lists the rows that have each column.
+    """
+
+    starts: np.ndarray  # int64
+    indices: np.ndarray  # uint32, which spares hot loops the test for a negative index
+
+
+class Lists(NamedTuple):
+    """Each query's defined distances, compressed by query."""
+
+    starts: np.ndarray  # int64 (queries + 1,)
+    rows: np.ndarray  # int32 (pairs,)
+    distances: np.ndarray  # float (pairs,)
+
+
+class Selection(NamedTuple):
+    """The picks for each cell. Only the first `counts[cell]` slots of a row mean anything."""
+
+    counts: np.ndarray  # int32 (cells,)
+    entries: np.ndarray  # int64 (cells, k)
+    distances: np.ndarray  # float64 (cells, k)
+
+
+class Scratch(NamedTuple):
+    """Room for the longest column and its padding."""
+
+    distances: np.ndarray  # float64
+    spare: np.ndarray  # float64
+    places: np.ndarray  # uint32
+
+
+@kernel
+def select_from_block(
+    block: np.ndarray, cells: Cells, holders: Pattern, limit: float, scratch: Scratch, out: Selection
+) -> None:
+    """Pick from a writable (queries, rows) block of distances. NaN, or more than `limit`, is never picked."""
+    for cell in range(len(cells.queries)):
+        _select(block[cells.queries[cell]], cells, cell, holders, limit, scratch, out)
+
+
+@kernel
+def select_from_lists(
+    lists: Lists,
+    spread: np.ndarray,
+    cells: Cells,
+    holders: Pattern,
+    limit: float,
+    scratch: Scratch,
+    out: Selection,
+) -> None:
+    """Pick from compressed distances. `spread` has a NaN for each row, and is left that way."""
+    cell = 0
+    while cell < len(cells.queries):
+        query = cells.queries[cell]
+        pairs = range(lists.starts[query], lists.starts[query + 1])
+        for pair in pairs:
+            spread[lists.rows[pair]] = lists.distances[pair]
+        while cell < len(cells.queries) and cells.queries[cell] == query:
+            _select(spread, cells, cell, holders, limit, scratch, out)
+            cell += 1
+        for pair in pairs:
+            spread[lists.rows[pair]] = np.nan
+
+
+@kernel
+def select_from_shortlists(
+    nearest: np.ndarray,
+    distances: np.ndarray,
+    entry_of: np.ndarray,
+    cells: Cells,
+    limit: float,
+    out: Selection,
+) -> None:
+    """Pick from each query's nearest rows, which come sorted and without the barred one.
+
+    `entry_of[row, column]` is -1 for a gap. A cell gets a count of -1 if its shortlist ran out.
+    """
+    k = out.entries.shape[1]
+    for cell in range(len(cells.queries)):
+        query, column = cells.queries[cell], cells.columns[cell]
+        count, settled = 0, False
+        for rank in range(nearest.shape[1]):
+            row, distance = nearest[query, rank], distances[query, rank]
+            if row < 0 or distance > limit:
+                settled = True
+                break
+            entry = entry_of[row, column]
+            if entry < 0:
+                continue
+            slot = count
+            while slot > 0 and out.entries[cell, slot - 1] > entry:
+                out.entries[cell, slot] = out.entries[cell, slot - 1]
+                out.distances[cell, slot] = out.distances[cell, slot - 1]
+                slot -= 1
+            out.entries[cell, slot], out.distances[cell, slot] = entry, distance
+            count += 1
+            if count == k:
+                settled = True
+                break
+        out.counts[cell] = count if settled else -1
+
+
+@inline
+def _select(
+    row: np.ndarray, cells: Cells, cell: int, holders: Pattern, limit: float, scratch: Scratch, out: Selection
+) -> None:
+    column, k = cells.columns[cell], out.entries.shape[1]
+    first = holders.starts[column]
+    candidates = holders.indices[first : holders.starts[column + 1]]
+    distances = _gather(row, candidates, cells.barred[cell], scratch.distances)
+    threshold = _threshold(distances, k, limit) if len(candidates) > k else limit
+    count = np.uint64(0)
+    for place in range(len(candidates)):
+        # Writing always and advancing sometimes avoids a branch that cannot be predicted.
+        scratch.places[count] = place
+        count += np.uint64(distances[place] <= threshold)
+    if count > k:
+        _keep_nearest(distances, scratch.places[:count], scratch.spare, k)
+    out.counts[cell] = kept = min(np.int64(count), k)
+    for slot in range(kept):
+        place = scratch.places[slot]
+        out.entries[cell, slot], out.distances[cell, slot] = first + place, distances[place]
+
+
+@inline
+def _gather(row: np.ndarray, candidates: np.ndarray, barred: int, room: np.ndarray) -> np.ndarray:
+    """Return the candidates' distances, side by side and padded with NaN."""
+    saved = row[barred]
+    if barred >= 0:
+        row[barred] = np.nan
+    for place in range(len(candidates)):
+        room[place] = row[candidates[place]]
+    if barred >= 0:
+        row[barred] = saved
+    tail = room[len(candidates) :]
+    for place in range(PADDING):
+        tail[place] = np.nan
+    return room[: (len(candidates) + PADDING - 1) // PADDING * PADDING]
+
+
+@inline
+def _threshold(distances: np.ndarray, k: int, limit: float) -> float:
+    """Return a value that the k nearest pass and, as a rule, no others.
+
+    Counting is vector work without branches, so a few counts cost far less than a heap.
+    """
+    high, within_high = limit, _count_within(distances, limit)
+    if within_high <= k:
+        return limit
+    low, within_low = 0.0, 0
+    for attempt in range(_MOST_COUNTS):
+        if high == np.inf:
+            guess = distances[attempt] if distances[attempt] <= limit else low
+        else:
+            share = (k + 0.5 - within_low) / (within_high + 1 - within_low)
+            # Leaning to the middle keeps a lopsided spread of distances from stalling the search.
+            guess = low + (high - low) * (0.25 + 0.5 * share)
+        within = _count_within(distances, guess)
+        if within == k:
+            return guess
+        enough = within > k
+        high, within_high = (guess if enough else high), (within if enough else within_high)
+        low, within_low = (low if enough else guess), (within_low if enough else within)
+    return high
+
+
+@inline
+def _count_within(distances: np.ndarray, threshold: float) -> int:
+    count = 0
+    for place in range(len(distances)):
+        count += distances[place] <= threshold
+    return count
+
+
+@inline
+def _keep_nearest(distances: np.ndarray, places: np.ndarray, spare: np.ndarray, k: int) -> None:
+    """Move the k nearest of `places` to its front, in the same order. Ties go to the earlier."""
+    for slot in range(len(places)):
+        spare[slot] = distances[places[slot]]
+    last = _partition(spare[: len(places)], k - 1)
+    ties = 0
+    for slot in range(k):
+        ties += spare[slot] == last
+    count = 0
+    for slot in range(len(places)):
+        distance = distances[places[slot]]
+        if distance < last or (distance == last and ties > 0):
+            ties -= distance == last
+            places[count] = places[slot]
+            count += 1
+
+
+@inline
+def _partition(values: np.ndarray, position: int) -> float:
+    """Quickselect: return the value that belongs at `position`, with nothing larger before it."""
+    start, end = 0, len(values) - 1
+    while start < end:
+        pivot, left, right = values[(start + end) // 2], start, end
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        if position >= left:
+            start = left
+        elif position <= right:
+            end = right
+        else:
+            break
+    return values[position]

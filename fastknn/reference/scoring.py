@@ -1,0 +1,164 @@
+"""Predictions, recommendations and imputation, one cell or one user at a time.
+
+Ratings are a matrix with a row per user and NaN for a gap; users and items are positions. No default
+depends on another argument here: `options` go to `pairwise_distances` as they are.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .distances import as_dense, default_prior, pairwise_distances, pairwise_overlap
+
+# A similarity this small is a zero with rounding error.
+_NOISE = 1e-13
+
+
+def predict(
+    ratings: Any,
+    users: Any,
+    items: Any,
+    *,
+    new: Any = None,
+    by: str = "item",
+    k: int = 40,
+    center: str = "baseline",
+    weights: str = "similarity",
+    damping: float = 0.5,
+    min_neighbors: int = 1,
+    clip: bool | tuple[float, float] = True,
+    **options: Any,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the estimate and the number of neighbours for each pair. `users` are rows of `new`, if given."""
+    fitted = as_dense(ratings)
+    people = fitted if new is None else as_dense(new)
+    fitted_base, fitted_unit = _bases(fitted, fitted, by, center)
+    base, unit = _bases(people, fitted, by, center)
+    estimates, counts = [], []
+    for user, item in zip(users, items, strict=True):
+        if by == "user":
+            distances, similarity = _compare(people[user], fitted, user if new is None else None, options)
+            residuals = _z(fitted[:, item] - fitted_base[:, item], fitted_unit[:, item])
+        else:
+            distances, similarity = _compare(fitted[:, item], fitted.T, item, options)
+            residuals = _z(people[user] - base[user], unit[user])
+        shift, count = _weighted_mean(distances, similarity, residuals, k, weights, damping)
+        estimates.append(base[user, item] + (unit[user, item] * shift if count >= min_neighbors else 0))
+        counts.append(count)
+    low, high = (np.nanmin(fitted), np.nanmax(fitted)) if clip is True else clip or (-np.inf, np.inf)
+    return np.clip(estimates, low, high), np.array(counts)
+
+
+def scores(
+    ratings: Any, user: int, *, new: Any = None, by: str = "user", k: int = 40, neutral: float, **options: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return every item's score and number of votes for one user, who is a row of `new` if that is given."""
+    liking = as_dense(ratings) - neutral
+    own = liking[user] if new is None else as_dense(new)[user] - neutral
+    total, votes = np.zeros(len(own)), np.zeros(len(own), np.int64)
+    if by == "user":
+        distances, similarity = _compare(own, liking, user if new is None else None, options)
+        for neighbor in _nearest(distances, k):
+            if similarity[neighbor] > 0:
+                total += similarity[neighbor] * np.nan_to_num(liking[neighbor])
+                votes += ~np.isnan(liking[neighbor])
+        return total, votes
+    for item in np.flatnonzero(~np.isnan(own)):
+        distances, similarity = _compare(liking[:, item], liking.T, item, options)
+        for neighbor in _nearest(distances, k):
+            if similarity[neighbor] > 0:
+                total[neighbor] += similarity[neighbor] * own[item]
+                votes[neighbor] += 1
+    return total, votes
+
+
+def recommend(
+    ratings: Any, user: int, *, n: int = 10, new: Any = None, allowed: Any = None, **settings: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return one user's n best unrated items among the `allowed` ones, with their scores and votes."""
+    total, votes = scores(ratings, user, new=new, **settings)
+    unrated = np.flatnonzero(np.isnan(as_dense(ratings if new is None else new)[user]))
+    popularity = (~np.isnan(as_dense(ratings))).sum(axis=0)
+    items = [item for item in unrated if allowed is None or item in allowed]
+    best = np.array(sorted(items, key=lambda item: (-total[item], -popularity[item], item))[:n], np.int64)
+    return best, total[best], votes[best]
+
+
+def impute(X: Any, *, k: int = 5, weights: str = "uniform", **options: Any) -> np.ndarray:
+    """Return X with each gap filled from the k nearest rows that have its column, or with the column's mean."""
+    X = as_dense(X)
+    filled = X.copy()
+    for row in np.flatnonzero(np.isnan(X).any(axis=1)):
+        distances, similarity = _compare(X[row], X, row, options)
+        for column in np.flatnonzero(np.isnan(X[row]) & ~np.isnan(X).all(axis=0)):
+            mean, count = _weighted_mean(distances, similarity, X[:, column], k, weights, 0)
+            filled[row, column] = mean if count else np.nanmean(X[:, column])
+    return filled
+
+
+def _compare(x: np.ndarray, Y: np.ndarray, own: Any, options: dict) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distance and the similarity of x to each row of Y, with NaN for its own row."""
+    distances = pairwise_distances(x, Y, **options)[0]
+    if own is not None:
+        distances[own] = np.nan
+    metric = options.get("metric", "euclidean")
+    p = options.get("p") or {"manhattan": 1, "cityblock": 1, "chebyshev": math.inf}.get(metric, 2)
+    with np.errstate(all="ignore"):
+        if metric in ("pearson", "correlation", "cosine"):
+            similarity = 1 - distances
+        elif p == math.inf:
+            similarity = 1 - distances / (options.get("prior") or np.nanmax(Y) - np.nanmin(Y) or 1)
+        else:
+            over_all_columns = options.get("rescale", True) or options.get("missing") == "zero"
+            mean_power = distances**p / (len(x) if over_all_columns else pairwise_overlap(x, Y)[0])
+            similarity = 1 - mean_power / (options.get("prior") or default_prior(Y, p)) ** p
+    return distances, np.where(similarity > _NOISE, similarity, 0)
+
+
+def _nearest(distances: np.ndarray, k: int) -> np.ndarray:
+    defined = np.flatnonzero(~np.isnan(distances))
+    return defined[np.argsort(distances[defined], kind="stable")[:k]]
+
+
+def _weighted_mean(
+    distances: np.ndarray, similarity: np.ndarray, values: np.ndarray, k: int, weights: str, damping: float
+) -> tuple[float, int]:
+    nearest = _nearest(np.where(np.isnan(values), np.nan, distances), k)
+    if weights == "similarity":
+        nearest = nearest[similarity[nearest] > 0]
+        w = similarity[nearest]
+    elif weights == "distance":
+        exact = distances[nearest] == 0
+        w = exact * 1.0 if exact.any() else 1 / distances[nearest]
+    else:
+        w = np.ones(len(nearest))
+    return (w @ values[nearest] / (w.sum() + damping), len(nearest)) if w.any() else (0.0, 0)
+
+
+def _z(differences: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    return differences / np.where(unit > 0, unit, np.inf)
+
+
+def _bases(people: np.ndarray, fitted: np.ndarray, by: str, center: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the base of each of the people's cells, and the unit of a difference from it."""
+    mean = np.nanmean(fitted)
+    base, unit = np.full(people.shape, mean), np.ones(people.shape)
+    if center == "baseline":
+        user_bias = np.zeros(len(fitted))
+        for _ in range(10):
+            item_bias = _damped_means((fitted - mean - user_bias[:, None]).T, 10)
+            user_bias = _damped_means(fitted - mean - item_bias, 15)
+        base += _damped_means(people - mean - item_bias, 15)[:, None] + item_bias
+    elif center != "global":
+        rows, bases, units = (people, base, unit) if by == "user" else (fitted.T, base.T, unit.T)
+        for position, row in enumerate(rows):
+            values = row[~np.isnan(row)] if not np.isnan(row).all() else np.array([mean])
+            bases[position] = values.mean()
+            if center == "zscore":
+                units[position] = np.std(values - values[0])
+    return base, unit
+
+
+def _damped_means(rows: np.ndarray, regularization: float) -> np.ndarray:
+    return np.nansum(rows, axis=1) / ((~np.isnan(rows)).sum(axis=1) + regularization)
