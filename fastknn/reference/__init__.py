@@ -7,11 +7,16 @@ from .distances import (
     pairwise_similarities,
     radius_neighbors,
 )
+from .scoring import impute, predict, recommend, scores
 
 __all__ = [
+    "impute",
     "kneighbors",
     "pairwise_distances",
     "pairwise_overlap",
     "pairwise_similarities",
+    "predict",
     "radius_neighbors",
+    "recommend",
+    "scores",
 ]

@@ -86,7 +86,7 @@ def recommend(
 
 
 def impute(X: Any, *, k: int = 5, weights: str = "uniform", **options: Any) -> np.ndarray:
-    """Return X with each gap filled from the k nearest rows that have its column, or with the column's mean."""
+    """Fill each gap from the k nearest rows that have its column, or else with the column's mean."""
     X = as_dense(X)
     filled = X.copy()
     for row in np.flatnonzero(np.isnan(X).any(axis=1)):

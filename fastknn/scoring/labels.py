@@ -68,7 +68,7 @@ def _from_floats(array: np.ndarray, name: str) -> np.ndarray:
     if not whole.all():
         place = int(np.argmin(whole))
         raise ValueError(
-            f"{name} must be integers or text, with none missing, but holds {array[place]} at position {place}"
+            f"{name} must be integers or text, with none missing, but {name}[{place}] is {array[place]}"
         )
     return array.astype(np.int64)
 

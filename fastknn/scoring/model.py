@@ -120,7 +120,7 @@ def _one_person(ratings: Any) -> Ratings:
     # A pandas Series is not a Mapping, but reads like one.
     if not isinstance(ratings, Mapping) and not (hasattr(ratings, "keys") and np.ndim(ratings) == 1):
         raise TypeError(
-            f"a new person's ratings must be a dict from item to rating, or a Ratings, not {type(ratings).__name__}"
+            f"ratings must be a dict from item to rating, or a Ratings, not {type(ratings).__name__}"
         )
     items = as_labels(list(ratings.keys()), "the rated items", mixed=True)
     values = as_values([value for _, value in ratings.items()], "the ratings")

@@ -67,7 +67,7 @@ def similar_blocks(
     block_rows: int = ROWS_PER_BLOCK,
     **options: Any,
 ) -> Iterator[Table]:
-    """Return the rows of `similar_users` or `similar_items`, as `by` says, in tables of about `block_rows`."""
+    """Return the rows of `similar_users` or `similar_items` in tables of about `block_rows` rows."""
     return SimilarRows(ratings, by=by, k=k, metric=metric, **options).blocks(labels, block_rows=block_rows)
 
 
