@@ -1,0 +1,220 @@
+"""Wide tables: a row for each user and a column for each item, or the other way round."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from ..scoring.ratings import Ratings
+from .cells import as_labels, labels_in, ratings_in
+from .columns import find_column, is_time, named, on_scale, rank_of, sampled_numbers
+from .grid import Grid, blank
+from .options import FileError, ReadOptions, note, quoted
+from .words import SUGGESTIVE, Kind, names_row_numbers, names_time, plain, role_of
+
+_SUMMARIES = frozenset(
+    ["total", "totals", "grandtotal", "sum", "summe", "gesamt", "count", "votes", "all"]
+    + [f"{word}{end}" for word in ("average", "avg", "mean", "median") for end in ("", "rating", "score")]
+)
+# Numbers that describe a row, unless they are on the ratings' own scale.
+_DETAILS = frozenset(["year", "releaseyear", "age", "runtime", "zip", "zipcode", "phone"])
+
+
+def read_wide(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
+    """Return the ratings, and a few words on how they were read."""
+    if options.rating is not None:
+        raise FileError(
+            'a wide table has no single column of ratings. Leave out rating=, or pass layout="long".'
+        )
+    label = _label_column(grid, options)
+    flipped = options.items_in_rows
+    if flipped is None:
+        flipped = label is not None and options.user is None and label in named(grid, "item")
+        flipped = flipped or (options.item is not None and options.user is None)
+    row_noun, column_noun = ("item", "user") if flipped else ("user", "item")
+    grid = grid if label is None else _without_unlabelled_gaps(grid, label)
+    columns = _rating_columns(grid, label)
+    values = ratings_in(grid, columns, options).T
+    if label is None and _counts_ratings(values):
+        columns, values = columns[1:], values[:, 1:]
+    if grid.names:
+        kept = _without_summaries(values.T, [grid.name(column) for column in columns], "column")
+        columns, values = columns[:kept], values[:, :kept]
+    if label is not None:
+        last_rows = range(max(0, len(grid) - 5), len(grid))
+        kept = _without_summaries(values, [grid.cell(row, label) for row in last_rows], grid.unit)
+        grid, values = (
+            (grid, values) if kept == len(grid) else (grid.where(np.arange(len(grid)) < kept), values[:kept])
+        )
+    rows = np.arange(len(grid)) if label is None else np.take(*labels_in(grid, label, row_noun))
+    headings = _headings(grid, columns, column_noun)
+    users, items, values = (headings, rows, values.T) if flipped else (rows, headings, values)
+    return _collect(users, items, values, options.duplicates), f"a wide table (a row per {row_noun})"
+
+
+def _label_column(grid: Grid, options: ReadOptions) -> int | None:
+    """Return the column that names the rows, if there is one."""
+    if len(options.columns) > 1:
+        raise FileError("a wide table has one column of labels. Pass user= or item=, not both.")
+    for role, chosen in options.columns.items():
+        return find_column(grid, role, chosen)
+    columns = [place for place in range(grid.width) if not is_time(grid, place)] or [0]
+    texts = [place for place in columns if grid.kinds[place] is Kind.TEXT]
+    by_name = [place for place in named(grid, "user") + named(grid, "item") if place in [columns[0], *texts]]
+    # A name serves better than a form's running "ID", and anything better than a film's "Title" or "Name".
+    by_name.sort(key=lambda place: (rank_of(grid, place) >= SUGGESTIVE, place not in texts))
+    filled = [place for place in by_name if all(grid.sample[:, place])]
+    if filled and (grid.distinct_share(filled[0]) > 0.5 or len(texts) < 2):
+        return filled[0]
+    if _holds_ids(grid, columns) and (columns[0] not in texts or grid.distinct_share(columns[0]) > 0.5):
+        return columns[0]
+    if len(texts) > 1:
+        raise FileError(f"several columns could name the rows. Set user= to one of {grid.headings(texts)}.")
+    return texts[0] if texts else None
+
+
+def _holds_ids(grid: Grid, columns: list[int]) -> bool:
+    """Tell whether the first of these columns labels the rows, and is not an item's ratings."""
+    first, *others = columns
+    if grid.kinds[first] is Kind.TEXT or (grid.names and names_row_numbers(grid.name(first))):
+        return True
+    ids, ratings = sampled_numbers(grid, first), sampled_numbers(grid, others)
+    if grid.distinct_share(first) < 1 or len(ids) < len(grid.sample) or (ids != np.floor(ids)).any():
+        return False
+    rising = list(grid.sample[:, first]) == [str(int(number)) for number in np.sort(ids)]
+    if not on_scale(grid, first, others) or len(ids) > 11 >= len(ratings) or (rising and len(ids) > 5):
+        return True
+    if rising and len(ids) > 2:
+        note(
+            f"Column {grid.headings([first])} was read as ratings. If it names the rows, pass user={first + 1}."
+        )
+    return False
+
+
+def _without_unlabelled_gaps(grid: Grid, label: int) -> Grid:
+    """Leave out rows with neither a label nor a rating, such as a rule of dashes under the header."""
+    unlabelled = np.flatnonzero(blank(grid.columns[label]))[:100]
+    gaps = [all(grid.kind(cell) is Kind.MISSING for cell in row) for row in grid.texts(unlabelled)]
+    if any(gaps) and sum(gaps) < len(grid):
+        return grid.where(~np.isin(np.arange(len(grid)), unlabelled[gaps]))
+    return grid
+
+
+def _rating_columns(grid: Grid, label: int | None) -> list[int]:
+    others = [place for place in range(grid.width) if place != label]
+    if grid.names is None:
+        return [place for place in others if not is_time(grid, place)] or others
+    if names_row_numbers(grid.name(others[0])) and others[0] == 0:
+        others = others[1:]
+    others = [place for place in others if not (names_time(grid.name(place)) and is_time(grid, place))]
+    suspects = {place for place in others if _describes_rows(grid, place)}
+    plain_columns = [place for place in others if place not in suspects and grid.kinds[place] is Kind.NUMBER]
+    left_out = [
+        place
+        for place in others
+        if grid.kinds[place] in (Kind.TEXT, Kind.DATE)
+        or (place in suspects and (place < (label or 0) or not on_scale(grid, place, plain_columns)))
+    ]
+    columns = sorted(set(others) - set(left_out))
+    if not others:
+        raise FileError("it has no columns of ratings.")
+    if not columns:
+        # Reading them after all gives the error that shows a cell which is no rating.
+        return others
+    if left_out:
+        example = next(filter(None, grid.sample[:, left_out[0]]), "")
+        note(
+            f"These columns hold no ratings and were left out: {grid.headings(left_out)}. "
+            f"The first has cells like {quoted([example])}."
+        )
+    return columns
+
+
+def _describes_rows(grid: Grid, column: int) -> bool:
+    role = role_of(grid.name(column))
+    return plain(grid.name(column)) in _DETAILS or (role is not None and role[0] != "rating")
+
+
+def _counts_ratings(values: np.ndarray) -> bool:
+    """Tell whether the first column counts each row's ratings, as in the Jester data.
+
+    If it does so only when the largest value is left uncounted, that value marks a gap, and is blanked.
+    """
+    counts, rest = values[:, 0], values[:, 1:]
+    if values.size < 50 or not rest.size or len(counts) < 2:
+        return False
+    for mark in np.nan, np.fmax.reduce(rest, axis=None):
+        # A count that happens to equal one of the caller's marks has been blanked.
+        agrees = (np.count_nonzero(~np.isnan(rest) & (rest != mark), axis=1) == counts) | np.isnan(counts)
+        if agrees.all() and np.isnan(counts).mean() < 0.5:
+            rest[rest == mark] = np.nan
+            gaps = "" if np.isnan(mark) else f" It shows that {mark:g} marks a missing rating."
+            note(f"The first column counts each row's ratings, so it was left out.{gaps}")
+            return True
+    return False
+
+
+def _without_summaries(values: np.ndarray, last_names: list[str], unit: str) -> int:
+    """Return how many rows are left without the closing ones that total or average the others."""
+    kept = len(values)
+    names = last_names[::-1]
+    while len(values) - kept < len(names) and kept > 1 and plain(names[len(values) - kept]) in _SUMMARIES:
+        kept -= 1
+    if kept == len(values):
+        return kept
+    found = quoted(last_names[kept - len(values) :])
+    if all(_summarises(row, values[:kept]) for row in values[kept:]):
+        note(f"The {unit} {found} sums up the others, so it was left out.")
+        return kept
+    note(f"The {unit} {found} was read as ratings. If it sums up the others, delete it.")
+    return len(values)
+
+
+def _summarises(row: np.ndarray, others: np.ndarray) -> bool:
+    counts, totals = np.count_nonzero(~np.isnan(others), axis=0), np.nansum(others, axis=0)
+    shown = ~np.isnan(row) & (counts > 0)
+    counts, totals = counts[shown], totals[shown]
+    summaries = (totals, totals / counts, counts, np.nanmedian(others[:, shown], axis=0))
+    # A spreadsheet exports what it shows, which may be rounded to one decimal.
+    return any(np.allclose(row[shown], summary, atol=0.051) for summary in summaries)
+
+
+def _headings(grid: Grid, columns: list[int], noun: str) -> np.ndarray:
+    if grid.names is None:
+        return np.arange(len(columns))
+    for column in columns:
+        if not grid.name(column):
+            raise FileError(
+                f"column {column + 1} has ratings but no name. Name it in the header, or delete it."
+            )
+    return as_labels(pa.array([grid.name(column) for column in columns]), noun)
+
+
+def _collect(users: np.ndarray, items: np.ndarray, values: np.ndarray, duplicates: str) -> Ratings:
+    """Keep the file's order. Namesakes stay apart, unless the caller said how to merge their ratings."""
+    if duplicates == "error" or all(len(set(labels.tolist())) == len(labels) for labels in (users, items)):
+        return Ratings.from_matrix(values, _told_apart(users, "user"), _told_apart(items, "item"))
+    rows, columns = np.nonzero(~np.isnan(values))
+    return Ratings.from_codes(users, items, rows, columns, values[rows, columns], duplicates=duplicates)
+
+
+def _told_apart(labels: np.ndarray, noun: str) -> np.ndarray:
+    counts = Counter(labels.tolist())
+    if len(counts) == len(labels):
+        return labels
+    texts, taken = list(map(str, labels.tolist())), set(map(str, counts))
+    copies: Counter[str] = Counter()
+    renamed = []
+    for place, text in enumerate(texts):
+        copies[text] += 1
+        if copies[text] > 1:
+            while f"{text} ({copies[text]})" in taken:
+                copies[text] += 1
+            texts[place] = f"{text} ({copies[text]})"
+            renamed.append(texts[place])
+    repeated = quoted(label for label, count in counts.items() if count > 1)
+    note(
+        f"More than one {noun} is called {repeated}. They were kept apart, as {quoted(renamed)}. "
+        'To merge them, pass duplicates="last" or duplicates="mean".'
+    )
+    return np.array(texts, object)
