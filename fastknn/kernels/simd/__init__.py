@@ -1,0 +1,1 @@
+"""Explicit vectors for Numba. The only code that speaks LLVM."""

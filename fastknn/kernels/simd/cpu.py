@@ -1,0 +1,19 @@
+"""What the CPU that Numba compiles for can do."""
+
+import platform
+
+import numba
+from numba.core.codegen import get_host_cpu_features
+
+_listed = numba.config.CPU_FEATURES
+_FEATURES = set((get_host_cpu_features() if _listed is None else _listed).split(","))
+_ARM = platform.machine().lower() in ("arm64", "aarch64")
+
+HAS_MASKS = {"+avx512f", "+avx512bw", "+avx512vl", "+avx512dq"} <= _FEATURES
+"""Any instruction can leave some lanes unchanged, at no cost."""
+HAS_FMA = _ARM or "+fma" in _FEATURES
+HAS_BYTE_PRODUCTS = "+avx2" in _FEATURES
+HAS_VNNI = ("+avx512vnni" if HAS_MASKS else "+avxvnni") in _FEATURES
+
+VECTOR_BYTES = 64 if HAS_MASKS else 32 if "+avx2" in _FEATURES else 16
+REGISTERS = 32 if HAS_MASKS or _ARM else 16
