@@ -1,0 +1,88 @@
+"""The compressed rows that both sparse engines read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+from ..simd.lanes import Lanes, constant
+from ..simd.tracing import traced
+
+
+class Entries(NamedTuple):
+    """Position p owns `starts[p]` to `starts[p + 1]` of `columns` and `values`."""
+
+    starts: Any
+    columns: Any
+    values: Any
+
+
+@traced
+def span(entries: Entries, position: Lanes) -> tuple:
+    return entries.starts.load(position), entries.starts.load(position + 1)
+
+
+@kernel
+def sum_entries(metric: Any, entries: Entries, totals: np.ndarray) -> None:
+    """Write each row's own totals, rounding just as the engines would."""
+    for position in range(entries.starts.size - 1):
+        sums = _empty_totals(metric, entries)
+        start, stop = span(entries, position)
+        for entry in range(start, stop):
+            sums = _step_totals(metric, sums, entries, entry)
+        _write_totals(sums, totals, position)
+
+
+@traced
+def _empty_totals(metric: Any, entries: Entries) -> list:
+    return [constant(0, entries.values.dtype)] * metric.n_totals
+
+
+@traced
+def _step_totals(metric: Any, sums: tuple, entries: Entries, entry: Lanes) -> tuple:
+    return metric.own_step(sums, entries.values.load(entry))
+
+
+@traced
+def _write_totals(sums: tuple, totals: Any, position: Lanes) -> None:
+    for each, total in enumerate(sums):
+        totals.store(each * totals.shape[1] + position, total)
+
+
+@kernel
+def reorder(entries: Entries, order: np.ndarray, ordered: Entries) -> None:
+    """Copy the rows in the given order into `ordered`, whose starts are set."""
+    for position in range(order.size):
+        start, stop = span(entries, order[position])
+        for entry in range(start, stop):
+            _copy(entries, entry, ordered, ordered.starts[position] + entry - start)
+
+
+@traced
+def _copy(source: Entries, entry: Lanes, target: Entries, slot: Lanes) -> None:
+    target.columns.store(slot, source.columns.load(entry))
+    target.values.store(slot, source.values.load(entry))
+
+
+@kernel
+def transpose(entries: Entries, by_column: Entries) -> None:
+    """Fill in the rows that have each column, in rising order. `by_column.starts` arrives as zeros."""
+    starts = by_column.starts
+    for entry in range(entries.columns.size):
+        starts[entries.columns[entry]] += 1
+    for column in range(1, starts.size):
+        starts[column] += starts[column - 1]
+    # Backwards, which moves each column's end down to its start.
+    for position in range(entries.starts.size - 2, -1, -1):
+        start, stop = span(entries, position)
+        for entry in range(start, stop):
+            _prepend(entries, entry, position, by_column)
+
+
+@traced
+def _prepend(entries: Entries, entry: Lanes, position: Lanes, by_column: Entries) -> None:
+    column = entries.columns.load(entry)
+    slot = by_column.starts.load(column) - 1
+    by_column.starts.store(column, slot)
+    by_column.columns.store(slot, position)
+    by_column.values.store(slot, entries.values.load(entry))

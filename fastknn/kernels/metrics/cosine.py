@@ -1,0 +1,90 @@
+"""The cosine distance: 1 − Σxy / √(Σx² · Σy²)."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import inline
+from ..simd.lanes import Lanes, root, where, with_sign
+from .protocol import Counts, Shared, Sums
+
+
+class _Parameters(NamedTuple):
+    shrinkage: Any
+    floor: Any
+    """A smaller sum of squares may have lost terms to underflow."""
+    noise: Any
+    """The rounding error of one addition, over the error allowed in the result."""
+
+
+class Cosine(_Parameters):
+    """Its sums are Σxy, Σx² and Σy²."""
+
+    n_sums = 3
+    n_cross_sums = 1
+    n_totals = 1
+    tile_rows = 8
+
+    def products(self, sums: Sums, counts: Counts) -> tuple[Lanes, Lanes, Lanes]:
+        """Return the inner product and the two squared norms."""
+        return sums[0], sums[1], sums[2]
+
+    def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
+        return shared.add(sums[0], x, y), shared.add(sums[1], x, x), shared.add(sums[2], y, y)
+
+    def finish(self, sums: Sums, counts: Counts) -> Lanes:
+        xy, xx, yy = self.products(sums, counts)
+        # One division, so that equal ratios give equal bits. A row without a direction gives 0 / 0.
+        square = xy * xy / (xx * yy)
+        similarity = with_sign(root(where(square > 1, 1, square)), xy)
+        evidence = self._evidence(counts)
+        return 1 - similarity * (evidence / (evidence + self.shrinkage))
+
+    def _evidence(self, counts: Counts) -> Lanes:
+        return where(self.shrinkage > 0, counts.overlap, 1)
+
+    def cut(self, distance: Lanes) -> Lanes:
+        excess = distance - (1 - 2.0**-40)
+        return excess * abs(excess)
+
+    def may_reach(self, sums: Sums, counts: Counts, cut: Lanes) -> Lanes:
+        xy, xx, yy = self.products(sums, counts)
+        evidence = self._evidence(counts)
+        kept, whole = xy * evidence, evidence + self.shrinkage
+        return -kept * abs(kept) < cut * (xx * yy) * (whole * whole)
+
+    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+        xx, yy = sums[1:3]
+        return ~((xx >= self.floor) & (yy >= self.floor) & (xx + yy <= 1e120))
+
+    def condition(self, xs: np.ndarray, ys: np.ndarray, n_terms: int) -> float:
+        scale_to_one(xs)
+        scale_to_one(ys)
+        return 1.0
+
+    def in_unit(self, unit: Lanes) -> "Cosine":
+        return self
+
+    def own_step(self, totals: Sums, x: Lanes) -> Sums:
+        return (Shared().add(totals[0], x, x),)
+
+    def cross_step(self, cross: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
+        return (shared.add(cross[0], x, y),)
+
+    def join(self, cross: Sums, x_totals: Sums, y_totals: Sums, overlap: Lanes) -> Sums:
+        return cross[0], x_totals[0], y_totals[0]
+
+    def ends_strangers(self, in_reach: Lanes, worst: Lanes, loses_ties: Lanes) -> Lanes:
+        return (worst < 1) | ((worst == 1) & loses_ties)  # All are at distance 1, and come in index order.
+
+
+@inline
+def scale_to_one(values: np.ndarray) -> None:
+    """Scale by the power of two, which rounds nothing, that brings the largest value near 1."""
+    largest = 0.0
+    for value in values:
+        largest = max(largest, abs(value))
+    factor = math.ldexp(1.0, min(-math.frexp(largest)[1], 1000))
+    for position in range(len(values)):
+        values[position] *= factor

@@ -1,0 +1,102 @@
+"""Rows as the caller stored them, dense or compressed, in one Numba type so that their readers compile once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .jit import inline, kernel
+from .simd.lanes import Lanes, larger, smaller, where
+from .simd.tracing import traced
+
+GRID_STEPS = 8
+"""Values on a grid are multiples of its reciprocal."""
+OFF_GRID = 1 << 30
+
+_MAGNITUDE_BITS = 2**63 - 1
+_INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
+
+
+class Rows(NamedTuple):
+    """Row r owns entries `starts[r]` to `starts[r + 1]`."""
+
+    starts: Any
+    columns: Any
+    """Each entry's column. Empty for dense rows, whose entries may be NaN."""
+    narrow: Any
+    wide: Any
+    """The values are in one of these two, as float32 or float64. The other is empty."""
+
+
+@inline
+def value_at(rows: Rows, entry: int) -> float:
+    return rows.wide[entry] if rows.wide.size else rows.narrow[entry]
+
+
+@inline
+def column_at(rows: Rows, entry: int, start: int) -> int:
+    return rows.columns[entry] if rows.columns.size else entry - start
+
+
+@traced
+def _start_tally() -> tuple:
+    return 0, 0, _INFINITY_BITS, 0, 0
+
+
+@traced
+def _tally(tally: tuple, values: Any, position: Lanes) -> tuple:
+    # As integers, which order as the magnitudes do: LLVM vectorises those, and not floats with NaN among them.
+    count, largest, smallest, signs, steps = tally
+    value = values.load(position).to(np.float64)
+    magnitude = value.view(np.int64) & _MAGNITUDE_BITS
+    present = magnitude <= _INFINITY_BITS
+    magnitude = where(present, magnitude, 0)
+    scaled = magnitude.view(np.float64) * GRID_STEPS
+    whole = smaller(scaled, OFF_GRID).to(np.int32)
+    return (
+        count + present,
+        larger(largest, magnitude),
+        smaller(smallest, where(magnitude == 0, _INFINITY_BITS, magnitude)),
+        signs | (value < 0),
+        steps | where(whole.to(np.float64) == scaled, whole, OFF_GRID),
+    )
+
+
+@traced
+def _read_tally(tally: tuple) -> tuple:
+    count, largest, smallest, signs, steps = tally
+    return count, largest.view(np.float64), smallest.view(np.float64), signs != 0, steps
+
+
+@kernel
+def scan(values: np.ndarray) -> tuple[int, float, float, bool, int]:
+    """Summarise a flat array, NaN aside.
+
+    Return the count, the largest magnitude, the smallest that is not 0, whether any value is negative,
+    and the bitwise or of all magnitudes counted in grid steps, with `OFF_GRID` for any that is off the grid.
+    """
+    tally = _start_tally()
+    for position in range(values.size):
+        tally = _tally(tally, values, position)
+    return _read_tally(tally)
+
+
+@kernel
+def find_centers(rows: Rows, n_terms: int, centers: np.ndarray, first: int, stop: int) -> None:
+    """Find each row's own value nearest its mean. Zeros make it up to `n_terms` values, if it has fewer."""
+    for row in range(first, stop):
+        total, count = 0.0, 0
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            total, count = _add_present(total, count, value_at(rows, entry))
+        mean = total / (n_terms if count < n_terms else count)
+        center, least = 0.0, abs(mean) if count < n_terms else np.inf
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            value = value_at(rows, entry)
+            if abs(value - mean) < least:
+                center, least = value, abs(value - mean)
+        centers[row] = center
+
+
+@traced
+def _add_present(total: Lanes, count: Lanes, value: Lanes) -> tuple:
+    present = value == value
+    return total + where(present, value, 0), count + present
