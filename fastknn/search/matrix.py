@@ -54,6 +54,11 @@ class Matrix:
         starts = self.starts[start : stop + 1] - first
         return Matrix(shape, self.values[first:last], starts, self.columns[first:last], self.labels)
 
+    def copy(self) -> "Matrix":
+        """Return the same rows in memory of their own."""
+        starts, columns = (None if array is None else array.copy() for array in (self.starts, self.columns))
+        return Matrix(self.shape, self.values.copy(), starts, columns, self.labels)
+
     def take(self, rows: np.ndarray) -> "Matrix":
         """Return a copy of the given rows, in that order."""
         shape = (len(rows), self.shape[1])

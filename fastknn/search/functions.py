@@ -1,0 +1,175 @@
+"""The distance functions, each a search of an index that lives for one call."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import collect
+from .arithmetic import SIMILARITIES, counting
+from .index import Index, as_queries
+from .inputs import as_matrix
+from .neighbors import Neighbors
+from .operand import Operand
+from .options import check_options, thread_count
+from .outputs import matrix_output
+from .plans import Search
+from .summary import summarize
+from .threads import progress_bar
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+def pairwise_distances(X: Any, Y: Any = None, *, out: np.ndarray | None = None, **options: Any) -> np.ndarray:
+    """Return the distance from each row of X to each row of Y, over the columns that both have.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or frame of shape (queries, columns)
+        NaN, None, masked and absent entries are missing. Zero is a value. With a Y, it may be one 1-D row.
+    Y : array-like, sparse matrix or frame of shape (rows, columns), optional
+        X by default. If both have column labels, columns are matched by label.
+    out : ndarray of shape (queries, rows), optional
+        Where to write the result, such as a memory-mapped file. It must have the result's dtype.
+    metric : {"euclidean", "manhattan", "minkowski", "chebyshev", "pearson", "cosine"}, default "euclidean"
+        "cityblock" and "correlation" are accepted too.
+    p : float, optional
+        The power of "minkowski", above 0. It defaults to 2.
+    missing : {"skip", "zero"}, default "skip"
+        Whether to compare only the shared columns, or to read every missing value as 0.
+    rescale : bool, default True
+        Scale a Minkowski sum up from the shared columns to all, so that sharing few is no advantage.
+    min_overlap : int, optional
+        Pairs that share fewer columns are undefined. It defaults to 1, or to 0 with ``missing="zero"``.
+    shrinkage : float, default 0
+        Count this many more columns on which the two rows are unrelated.
+    prior : float, optional
+        The difference on each of those columns, for Minkowski. By default it is estimated from Y.
+    n_jobs : int, optional
+        Threads. By default `NUMBA_NUM_THREADS`, `OMP_NUM_THREADS` or all usable cores; -2 is all but one.
+    progress : bool, default False
+        Show a bar on standard error.
+
+    Returns
+    -------
+    ndarray of shape (queries, rows)
+        NaN where undefined. float32 if all input is float32, otherwise float64.
+
+    Examples
+    --------
+    >>> pairwise_distances([[1, 2, None]], [[4, 6, 9]], rescale=False)
+    array([[5.]])
+    """
+    index, queries = _index(X, Y, options)
+    return index.distances(queries, out=out)
+
+
+def pairwise_similarities(
+    X: Any, Y: Any = None, *, metric: str = "pearson", out: np.ndarray | None = None, **options: Any
+) -> np.ndarray:
+    """Return the Pearson or cosine similarity of each row of X to each row of Y.
+
+    Parameters
+    ----------
+    X, Y, out, **options
+        As for `pairwise_distances`.
+    metric : {"pearson", "cosine"}, default "pearson"
+
+    Returns
+    -------
+    ndarray of shape (queries, rows)
+        From -1 to 1, or NaN where undefined.
+    """
+    if check_options(metric=metric).metric not in SIMILARITIES:
+        raise ValueError(
+            f"metric must be 'pearson' or 'cosine' for similarities; for {metric!r} use pairwise_distances"
+        )
+    distances = pairwise_distances(X, Y, out=out, metric=metric, **options)
+    return np.subtract(1, distances, out=distances)
+
+
+def pairwise_overlap(
+    X: Any, Y: Any = None, *, n_jobs: int | None = None, progress: bool = False
+) -> np.ndarray:
+    """Return how many columns each row of X shares with each row of Y.
+
+    Parameters
+    ----------
+    X, Y, n_jobs, progress
+        As for `pairwise_distances`.
+
+    Returns
+    -------
+    int64 ndarray of shape (queries, rows)
+    """
+    options = check_options(n_jobs=n_jobs, progress=progress)
+    n_threads, name = thread_count(options.n_jobs), "X" if Y is None else "Y"
+    matrix = as_matrix(X if Y is None else Y, name)
+    rows = Operand(matrix, summarize(matrix, name, n_threads))
+    search = Search(rows if Y is None else as_queries(X, matrix, n_threads), rows, counting(), n_threads)
+    out = matrix_output(
+        None, search, "pass fewer rows of X at a time, or take the overlap that kneighbors returns"
+    )
+    with progress_bar(len(out), options.progress) as advance:
+        collect.fill_matrix(search, out, advance)
+    return out
+
+
+def kneighbors(X: Any, Y: Any = None, *, k: int = 10, **options: Any) -> Neighbors:
+    """Find the k nearest rows of Y for each row of X, without ever holding all distances.
+
+    Parameters
+    ----------
+    X, Y, **options
+        As for `pairwise_distances`. Without Y, the rows of X meet each other and none is its own neighbour.
+    k : int, default 10
+
+    Returns
+    -------
+    Neighbors
+        `distances`, `indices` and `overlap`, each of shape (queries, k) and sorted by (distance, index).
+        A slot that no row fills holds (inf, -1, 0).
+
+    Warns
+    -----
+    ThinOverlapWarning
+        If the neighbours share very few columns, and neither `min_overlap` nor `shrinkage` was given.
+
+    Examples
+    --------
+    >>> kneighbors([[1, 1], [5, None], [4, 2]], k=1).indices
+    array([[2],
+           [2],
+           [1]])
+    """
+    index, queries = _index(X, Y, options)
+    return index._kneighbors(queries, k)
+
+
+def radius_neighbors(X: Any, Y: Any = None, *, radius: float, **options: Any) -> "csr_array":
+    """Find all rows of Y within a distance of each row of X.
+
+    Parameters
+    ----------
+    X, Y, **options
+        As for `kneighbors`.
+    radius : float
+        Rows at exactly this distance are included.
+
+    Returns
+    -------
+    csr_array of shape (queries, rows)
+        The distances found. A distance of 0 is stored.
+    """
+    index, queries = _index(X, Y, options)
+    return index.radius_neighbors(queries, radius=radius)
+
+
+def _index(X: Any, Y: Any, options: dict[str, Any]) -> tuple[Index, Any]:
+    """Return an index of the rows to search among, and the queries: None if they are those rows."""
+    if X is None:
+        raise TypeError("X is None; pass the rows to compare, as an array, a sparse matrix or a frame")
+    checked = check_options(**options)
+    if Y is None:
+        return Index.over(as_matrix(X, "X"), checked, "X"), None
+    return Index.over(as_matrix(Y, "Y"), checked), X

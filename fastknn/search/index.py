@@ -1,0 +1,261 @@
+"""`Index`: rows that are checked and packed once, and searched many times."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import collect, tuning
+from .arithmetic import DENSE_FROM, FLOAT32, FLOAT64, choose_arithmetic
+from .inputs import align_columns, as_matrix
+from .matrix import Matrix
+from .neighbors import Neighbors, unfilled, warn_if_thin
+from .operand import PADDING, Operand
+from .options import Options, check_amount, check_count, check_options, thread_count
+from .outputs import matrix_output
+from .plans import Search
+from .prior import prior_from, row_moments
+from .summary import Summary, summarize
+from .threads import progress_bar, run_tasks
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Index:
+    """Rows to search among, checked and packed once.
+
+    It keeps its own copy of them, may be searched from many threads at once, and pickles.
+
+    Parameters
+    ----------
+    Y : array-like, sparse matrix or frame of shape (rows, columns)
+        NaN, None, masked and absent entries are missing. Zero is a value.
+    **options
+        `metric`, `p`, `missing`, `rescale`, `min_overlap`, `shrinkage`, `prior`, `n_jobs` and
+        `progress`, as for `pairwise_distances`.
+
+    Attributes
+    ----------
+    shape : (int, int)
+        Y's rows and columns.
+    options : Options
+        The checked options, with `prior` filled in if shrinkage needs it.
+
+    Examples
+    --------
+    >>> index = Index([[1, 2], [4, 6], [1, None]], metric="manhattan")
+    >>> index.kneighbors([4, 5], k=2).indices
+    array([[1, 0]])
+    """
+
+    def __init__(self, Y: Any, **options: Any) -> None:
+        checked, rows = check_options(**options), as_matrix(Y, "Y")
+        self._hold(rows if rows is Y or isinstance(Y, np.memmap) else rows.copy(), checked, "Y", lasting=True)
+
+    @classmethod
+    def over(cls, rows: Matrix, options: Options, name: str = "Y", whole: Summary | None = None) -> "Index":
+        """Return an index for one search, which shares the memory of `rows`.
+
+        If they are a part of a larger Y, `whole` describes that and `options` holds its `prior`: the
+        part then gives the bits that the whole would.
+        """
+        index = cls.__new__(cls)
+        index._hold(rows, options, name, lasting=False)
+        if whole is not None:
+            index._dense = whole.density >= DENSE_FROM
+        return index
+
+    def _hold(self, rows: Matrix, options: Options, name: str, lasting: bool) -> None:
+        self.shape, self.options = rows.shape, options
+        self._rows = Operand(rows, summarize(rows, name, thread_count(options.n_jobs)), lasting)
+        self._dense = self._rows.summary.density >= DENSE_FROM
+        if options.shrinkage and options.p is not None and options.prior is None and self._rows.summary.count:
+            self.options = replace(options, prior=self.prior())
+
+    def __repr__(self) -> str:
+        return (
+            f"<Index of {self.shape[0]:,} rows and {self.shape[1]:,} columns, metric={self.options.metric!r}>"
+        )
+
+    def prior(self) -> float:
+        """Return the typical difference between unrelated values: the option, or else an estimate from Y."""
+        prior, p = self.options.prior, self.options.p
+        if p is None or p == math.inf:
+            raise ValueError(f"a prior belongs to a finite p, not to metric={self.options.metric!r}")
+        if prior is None:
+            prior = self._rows.packed("prior", lambda: prior_from(row_moments(self._rows.matrix), p))
+        if prior == 0:
+            cause = (
+                "prior is 0"
+                if self.options.prior == 0
+                else "all values of Y are equal, so the default prior is 0"
+            )
+            raise ValueError(
+                f"{cause}; pass a prior above 0, the typical difference between unrelated values"
+            )
+        return prior
+
+    def kneighbors(
+        self, X: Any = None, *, k: int = 10, allowed: Any = None, exclude: Any = None
+    ) -> Neighbors:
+        """Find each query's k nearest rows of Y.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (queries, columns) or (columns,), optional
+            Without it, Y's rows meet each other, and none is its own neighbour.
+        k : int
+        allowed : bool array-like of shape (rows,), optional
+            Only these rows of Y may be neighbours.
+        exclude : int array-like of shape (queries,), optional
+            For each row of X, one row of Y that is never its neighbour, or -1 for none.
+
+        Returns
+        -------
+        Neighbors
+            `distances`, `indices` and `overlap`, each of shape (queries, k).
+        """
+        return self._kneighbors(X, k, allowed, exclude)
+
+    def _kneighbors(self, X: Any, k: int, allowed: Any = None, exclude: Any = None) -> Neighbors:
+        # Both public callers come here, so that the warning points at the line that called either.
+        k, search = check_count(k, "k"), self._search(X, allowed)
+        excluded = self._excluded(search, exclude)
+        neighbors = unfilled(search.queries.n_rows, k, search.arithmetic.result)
+        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
+            collect.fill_nearest(search, neighbors, excluded, advance)
+        if self.options.missing == "skip" and not self.options.overlap_chosen:
+            warn_if_thin(neighbors, search.queries.matrix, stacklevel=3)
+        return neighbors
+
+    def radius_neighbors(self, X: Any = None, *, radius: float, exclude: Any = None) -> "csr_array":
+        """Find all rows of Y within a distance of each query.
+
+        Parameters
+        ----------
+        X, exclude
+            As for `kneighbors`.
+        radius : float
+            Rows at exactly this distance are included.
+
+        Returns
+        -------
+        csr_array of shape (queries, rows)
+            The distances found. A distance of 0 is stored.
+        """
+        radius, search = check_amount(radius, "radius", finite=False), self._search(X)
+        with np.errstate(over="ignore"):
+            radius = float(search.arithmetic.result.type(radius))  # As `distances <= radius` would round it.
+        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
+            return collect.find_within(search, radius, self._excluded(search, exclude), advance)
+
+    def distances(self, X: Any = None, *, out: np.ndarray | None = None) -> np.ndarray:
+        """Return the distance from each query to every row of Y.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (queries, columns) or (columns,), optional
+            Y itself by default.
+        out : ndarray of shape (queries, rows), optional
+            Where to write the result, such as a memory-mapped file. It must have the result's dtype.
+
+        Returns
+        -------
+        ndarray of shape (queries, rows)
+            NaN where the distance is undefined.
+        """
+        search = self._search(X)
+        out = matrix_output(out, search)
+        if out.flags.c_contiguous and out.flags.aligned:
+            with progress_bar(search.queries.n_rows, self.options.progress) as advance:
+                collect.fill_matrix(search, np.asarray(out), advance)
+        else:
+            self._map(search, lambda first, block: np.copyto(out[first : first + len(block)], block))
+        return out
+
+    def map_distances(self, X: Any, consume: Callable[[int, np.ndarray], object]) -> None:
+        """Pass the rows of `distances(X)` to a function, a bounded block at a time.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or None
+            As for `distances`.
+        consume : callable
+            Called as ``consume(first_query, block)``, from several threads and in any order. The block
+            is C-ordered, of shape (some queries, rows), and the function's own to change or keep.
+        """
+        self._map(self._search(X), consume)
+
+    def _map(self, search: Search, consume: Callable[[int, np.ndarray], object]) -> None:
+        n_queries, row_bytes = search.queries.n_rows, self.shape[0] * search.arithmetic.result.itemsize
+        # Whole tiles, unless even one is many times a block.
+        multiple = PADDING if PADDING * row_bytes <= 8 * tuning.BLOCK_BYTES else PADDING // 4
+        size = tuning.rows_within(tuning.BLOCK_BYTES, row_bytes, multiple)
+        rows = self._rows.made_lasting() if n_queries > size else self._rows
+
+        with progress_bar(n_queries, self.options.progress) as advance:
+
+            def work(first: int, n_threads: int = 1) -> None:
+                queries = search.queries.slice(first, first + size)
+                block = np.empty((queries.n_rows, self.shape[0]), search.arithmetic.result)
+                collect.fill_matrix(
+                    search._replace(queries=queries, rows=rows, n_threads=n_threads), block, advance
+                )
+                consume(first, block)
+
+            if n_queries:
+                work(0, search.n_threads)  # Alone, so that Y is packed and the kernel compiled once.
+                run_tasks(work, range(size, n_queries, size), search.n_threads)
+
+    def _search(self, X: Any, allowed: Any = None) -> Search:
+        rows, n_threads = self._rows, thread_count(self.options.n_jobs)
+        queries = rows if X is None else as_queries(X, rows.matrix, n_threads)
+        narrow = queries.matrix.values.dtype == rows.matrix.values.dtype == FLOAT32
+        engine = tuning.current().engine
+        arithmetic = choose_arithmetic(
+            self.options,
+            self.shape[1],
+            rows.summary.merged(queries.summary),
+            FLOAT32 if narrow else FLOAT64,
+            self._dense if engine is None else engine == "dense",
+        )
+        return Search(
+            queries, rows, arithmetic, n_threads, None if allowed is None else self._check_allowed(allowed)
+        )
+
+    def _check_allowed(self, allowed: Any) -> np.ndarray:
+        mask = np.asarray(allowed)
+        if mask.dtype != bool and mask.size:
+            raise TypeError(
+                f"allowed must be a boolean mask of Y's rows, not {mask.dtype} values; see np.isin"
+            )
+        if mask.shape != self.shape[:1]:
+            raise ValueError(
+                f"allowed must have the shape ({self.shape[0]},), one flag for each row of Y, not {mask.shape}"
+            )
+        return mask
+
+    def _excluded(self, search: Search, exclude: Any) -> np.ndarray | None:
+        if search.queries is search.rows:
+            if exclude is not None:
+                raise ValueError("exclude needs an X; without one, each row already excludes itself")
+            return np.arange(self.shape[0])
+        if exclude is None:
+            return None
+        rows = np.asarray(exclude)
+        if rows.dtype.kind not in "iu" and rows.size:
+            raise TypeError(f"exclude must hold row numbers of Y, not {rows.dtype} values")
+        if rows.shape != (search.queries.n_rows,) or ((rows < -1) | (rows >= self.shape[0])).any():
+            raise ValueError(
+                f"exclude must hold, for each row of X, one row number below {self.shape[0]:,} or -1"
+            )
+        return rows
+
+
+def as_queries(X: Any, rows: Matrix, n_threads: int) -> Operand:
+    """Check X, and give it the columns of `rows`."""
+    matrix = align_columns(as_matrix(X, "X", allow_1d=True), rows)
+    return Operand(matrix, summarize(matrix, "X", n_threads))

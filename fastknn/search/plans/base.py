@@ -1,0 +1,140 @@
+"""What the plans of all engines share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...kernels.engines.meeting import Meeting, Side, Task
+from ...kernels.rescue import Originals
+from .. import tuning
+from ..arithmetic import Arithmetic
+from ..operand import Operand
+from ..threads import Advance, run_tasks
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Search(NamedTuple):
+    """One question for an engine."""
+
+    queries: Operand
+    rows: Operand
+    arithmetic: Arithmetic
+    n_threads: int
+    allowed: np.ndarray | None = None
+    keeps_all: bool = False
+    """Whether the reducer takes every pair."""
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether each pair can be computed once and serve both its ends."""
+        return self.queries is self.rows and self.allowed is None
+
+    @property
+    def n_pairs(self) -> float:
+        return self.queries.n_rows * self.rows.n_rows / (2 if self.mirrored else 1)
+
+    def packing_cycles(self, per_row: Callable[[Operand], float]) -> float:
+        """Add up the cost of packing each side, but for rows that stay packed."""
+        return sum(per_row(side) for side in {self.queries, self.rows} if not side.lasting)
+
+
+class Plan(ABC):
+    """Both sides packed for one engine, ready to run."""
+
+    query_ids: np.ndarray
+    """The query at each of the reducer's positions."""
+    singles: Side
+    lanes: Side
+    cycles: float
+    careful: bool
+    singles_are_queries = True
+    offers_all_pairs = True
+    """False if pairs that share nothing may be passed over."""
+    shares_queries = True
+    """Whether two tasks may serve one query."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+
+    @staticmethod
+    @abstractmethod
+    def estimate(search: Search, to_beat: float) -> float:
+        """Return the CPU cycles needed, or anything from `to_beat` up if there are more, or inf if unfit."""
+
+    @abstractmethod
+    def tasks(self, task_cycles: float) -> Iterator[Task]:
+        """Cover all pairs."""
+
+    @abstractmethod
+    def meet(self, meeting: Meeting) -> None:
+        """Run the engine's kernel."""
+
+    @property
+    def n_threads(self) -> int:
+        shares = self.cycles / tuning.task_cycles(self.cycles, self.search.n_threads)
+        return max(1, min(self.search.n_threads, int(shares)))
+
+    def run(self, work: Callable[[Task], None], advance: Advance) -> None:
+        """Call `work` for every task, on threads, and report the queries' worth of pairs done."""
+        n_threads, per_pair = self.n_threads, self.search.queries.n_rows / self.search.n_pairs
+
+        def counted(task: Task) -> None:
+            work(task)
+            advance((task.stop_single - task.first_single) * (task.stop_lane - task.first_lane) * per_pair)
+
+        if n_threads > 1:
+            work(Task(0, 0, 0, 0, True, False))  # Compiles here, where Ctrl-C can reach it.
+        run_tasks(counted, self.tasks(tuning.task_cycles(self.cycles, n_threads)), n_threads)
+
+    def offer(self, reducer: Any, task: Task) -> None:
+        """Give the reducer one task's pairs."""
+        originals = self._originals() if self.careful else None
+        self.meet(Meeting(self.search.arithmetic.measure, self.singles, self.lanes, reducer, originals, task))
+
+    def _originals(self) -> Originals:
+        sides = self.search.queries, self.search.rows
+        singles, lanes = sides if self.singles_are_queries else sides[::-1]
+        room = min(singles.n_columns, 2 * (_longest(singles) + _longest(lanes))) + 1
+        return Originals(singles.rows(), lanes.rows(), np.empty(room), np.empty(room))
+
+    def restricted(self, side: Side) -> Side:
+        """Return Y's side without the rows that are not allowed."""
+        if self.search.allowed is None:
+            return side
+        return side._replace(ids=np.where(self.search.allowed[side.ids], side.ids, np.int32(-1)))
+
+
+def _longest(operand: Operand) -> int:
+    return operand.n_columns if operand.matrix.starts is None else longest_row(operand)
+
+
+def longest_row(operand: Operand) -> int:
+    return operand.packed("longest", lambda: int(operand.lengths().max(initial=0)))
+
+
+def scattered_stride(count: int) -> int:
+    """Return a stride that visits `count` places once each, and spreads every run of visits evenly."""
+    stride = max(1, int(count * _GOLDEN))
+    while math.gcd(stride, count) > 1:
+        stride += 1
+    return stride
+
+
+def scattered(count: int) -> Iterator[int]:
+    stride = scattered_stride(count)
+    return (visit * stride % count for visit in range(count))
+
+
+def split_by_cost(costs: np.ndarray, stop: int, share: float) -> list[tuple[int, int]]:
+    """Cut positions up to `stop` into ranges that each cost about `share`. `costs` is cumulative, from 0."""
+    n_parts = min(math.ceil(costs[stop] / share), stop)
+    if n_parts <= 1:
+        return [(0, stop)]
+    inner = np.searchsorted(costs[:stop], np.arange(1, n_parts) * (costs[stop] / n_parts))
+    edges = sorted({0, *inner.tolist(), stop})
+    return list(pairwise(edges))
