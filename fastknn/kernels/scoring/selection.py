@@ -136,7 +136,7 @@ def _select(
     column, k = cells.columns[cell], out.entries.shape[1]
     first = holders.starts[column]
     candidates = holders.indices[first : holders.starts[column + 1]]
-    distances = _gather(row, candidates, cells.barred[cell], scratch.distances)
+    distances = scratch.distances[: _gather(row, candidates, cells.barred[cell], scratch.distances)]
     threshold = _threshold(distances, k, limit) if len(candidates) > k else limit
     count = np.uint64(0)
     for place in range(len(candidates)):
@@ -152,8 +152,8 @@ def _select(
 
 
 @inline
-def _gather(row: np.ndarray, candidates: np.ndarray, barred: int, room: np.ndarray) -> np.ndarray:
-    """Return the candidates' distances, side by side and padded with NaN."""
+def _gather(row: np.ndarray, candidates: np.ndarray, barred: int, room: np.ndarray) -> int:
+    """Put the candidates' distances side by side, padded with NaN, and return the padded length."""
     saved = row[barred]
     if barred >= 0:
         row[barred] = np.nan
@@ -164,7 +164,7 @@ def _gather(row: np.ndarray, candidates: np.ndarray, barred: int, room: np.ndarr
     tail = room[len(candidates) :]
     for place in range(PADDING):
         tail[place] = np.nan
-    return room[: (len(candidates) + PADDING - 1) // PADDING * PADDING]
+    return (len(candidates) + PADDING - 1) // PADDING * PADDING
 
 
 @inline
