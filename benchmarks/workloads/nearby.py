@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import data
-from ..workload import Size, Trial, Workload
+from ..workload import FULL, Size, Trial, Workload
 from .dense import complete_search, masked_search, search_trial, sklearn_search
 from .scoring import recommendation
 from .sparse import cosine_search, pearson_search
@@ -25,7 +25,7 @@ def _play_counts(size: Size) -> Any:
 
 
 def _films(size: Size) -> Any:
-    return data.real("ml-latest-small", size).T.tocsr()[: size.of(9724)]
+    return data.real("ml-latest-small", FULL).T.tocsr()[: size.of(9724)]
 
 
 def _jester(size: Size) -> Trial:
