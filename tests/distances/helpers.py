@@ -1,0 +1,156 @@
+"""Inputs, and comparisons with the oracle at exactly the promised tolerance."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import fastknn as fk
+from fastknn import reference
+
+N = np.nan
+ENGINES = ("dense", "panel", "scatter")
+METRICS = {
+    "manhattan": {"metric": "manhattan"},
+    "euclidean": {"metric": "euclidean"},
+    "p3": {"metric": "minkowski", "p": 3},
+    "p1.5": {"metric": "minkowski", "p": 1.5},
+    "chebyshev": {"metric": "chebyshev"},
+    "pearson": {"metric": "pearson"},
+    "cosine": {"metric": "cosine"},
+}
+# The metrics whose sums are exact on star ratings.
+EXACT_METRICS = ("manhattan", "euclidean", "chebyshev", "pearson", "cosine")
+
+
+def metrics(*names):
+    """Parametrise a test's `metric` argument with the options of these metrics, or of all."""
+    names = names or tuple(METRICS)
+    return pytest.mark.parametrize("metric", [METRICS[name] for name in names], ids=names)
+
+
+def floats(rows, columns, *, gaps=0.3, dtype=np.float64, seed=0):
+    rng = np.random.default_rng([seed, rows, columns])
+    X = rng.normal(0.5, 2, (rows, columns))
+    return np.where(rng.random(X.shape) < gaps, N, X).astype(dtype)
+
+
+def stars(rows, columns, *, gaps=0.3, step=1.0, dtype=np.float64, seed=0):
+    """Return ratings from 0 to 5."""
+    rng = np.random.default_rng([seed, rows, columns])
+    X = step * rng.integers(0, round(5 / step) + 1, (rows, columns))
+    return np.where(rng.random(X.shape) < gaps, N, X).astype(dtype)
+
+
+def awkward(X):
+    """Return X with rows of very different lengths, and an empty, a constant, a zero and a repeated row."""
+    rng = np.random.default_rng(len(X))
+    X = np.where(rng.random(X.shape) < rng.random((len(X), 1)) ** 2, N, X).astype(X.dtype)
+    X[1], X[3], X[4], X[-1] = N, X[3] * 0 + 2, X[4] * 0, X[0]
+    return X
+
+
+def to_sparse(X):
+    """Return the values that are not NaN as CSR, zeros included."""
+    X = np.atleast_2d(np.asarray(X, getattr(X, "dtype", float)))
+    present = ~np.isnan(X)
+    return sparse.csr_array((X[present], np.nonzero(present)), shape=X.shape)
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def tolerance(dtype, options):
+    limit = 1e-5 if dtype == np.float32 else 1e-10
+    if options.get("metric") in ("pearson", "correlation", "cosine"):
+        return {"rtol": 0, "atol": limit}
+    return {"rtol": limit, "atol": float(np.finfo(dtype).smallest_subnormal)}
+
+
+def assert_close(actual, expected, options):
+    with np.errstate(over="ignore"):
+        expected = np.where(np.isinf(expected.astype(actual.dtype)), np.inf, expected)
+    assert actual.shape == expected.shape
+    assert_allclose(actual.astype(float), expected, **tolerance(actual.dtype, options))
+
+
+def assert_same(actual, expected):
+    """Assert equal bits in two arrays, or in two tuples of arrays."""
+    for first, second in zip(*(x if isinstance(x, tuple) else [x] for x in (actual, expected)), strict=True):
+        assert_array_equal(first, second, strict=True)
+
+
+def check_matrix(X, Y=None, **options):
+    """Return `pairwise_distances`, checked against the oracle."""
+    distances = fk.pairwise_distances(X, Y, **options)
+    assert_close(distances, reference.pairwise_distances(X, Y, **options), options)
+    return distances
+
+
+def check_neighbors(X, Y=None, *, k, **options):
+    """Return `kneighbors`, checked against the oracle. Indices may differ only among ties."""
+    found = fk.kneighbors(X, Y, k=k, **options)
+    expected = reference.kneighbors(X, Y, k=k, **options)
+    assert_close(found.distances, expected.distances, options)
+    assert_array_equal(found.indices == -1, expected.indices == -1)
+    assert not found.overlap[found.indices == -1].any()
+
+    rows, slots = np.nonzero(found.indices >= 0)
+    pairs = rows, found.indices[rows, slots]
+    assert len(set(zip(*pairs, strict=True))) == len(rows)
+    assert Y is not None or not (pairs[0] == pairs[1]).any()
+    assert_close(found.distances[rows, slots], reference.pairwise_distances(X, Y, **options)[pairs], options)
+    assert_array_equal(found.overlap[rows, slots], reference.pairwise_overlap(X, Y)[pairs])
+    assert_array_equal(np.lexsort((pairs[1], found.distances[rows, slots], rows)), np.arange(len(rows)))
+    return found
+
+
+def check_both(X, Y=None, *, k=5, **options):
+    """Check the matrix and the neighbours against the oracle, and against each other bit for bit."""
+    distances = check_matrix(X, Y, **options)
+    assert_sorts(check_neighbors(X, Y, k=k, **options), distances, meets_itself=Y is None)
+    return distances
+
+
+def assert_sorts(found, distances, *, meets_itself=False):
+    """Assert that neighbours are the start of a stable sort of each row's defined distances."""
+    k = found.indices.shape[1]
+    distances = np.pad(distances, ((0, 0), (0, k)), constant_values=N)
+    if meets_itself:
+        np.fill_diagonal(distances, N)
+    order = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    nearest = np.take_along_axis(distances, order, axis=1)
+    assert_array_equal(found.indices, np.where(np.isnan(nearest), -1, order))
+    assert_array_equal(found.distances, np.where(np.isnan(nearest), np.inf, nearest))
+
+
+def start_python(code, *arguments, **variables):
+    """Start a new interpreter that imports the fastknn under test."""
+    environment = {**os.environ, "PYTHONPATH": str(Path(fk.__file__).parents[1])}
+    environment.update((name, str(value)) for name, value in variables.items())
+    command = [sys.executable, "-P", "-c", textwrap.dedent(code), *map(str, arguments)]
+    return subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+
+
+def output_of(process):
+    try:
+        output, errors = process.communicate(timeout=180)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return output.strip()
+
+
+def run_python(code, *arguments, **variables):
+    return output_of(start_python(code, *arguments, **variables))

@@ -1,0 +1,167 @@
+"""Every metric, engine, dtype and option against the oracle."""
+
+import numpy as np
+import pytest
+from fastknn.search.tuning import forced
+from numpy.testing import assert_array_equal
+
+import fastknn as fk
+from fastknn import reference
+
+from .helpers import (
+    EXACT_METRICS,
+    METRICS,
+    assert_close,
+    assert_same,
+    awkward,
+    check_both,
+    check_matrix,
+    check_neighbors,
+    floats,
+    metrics,
+    stars,
+    to_sparse,
+)
+
+DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+# One either side of the sizes of vectors, tiles and panels.
+EDGES = (1, 2, 5, 6, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129)
+
+
+def option_sets(metric, missing):
+    """Return every kind of option that is allowed with this metric."""
+    sets = [{}, {"min_overlap": 1}, {"min_overlap": 4}, {"rescale": False}]
+    if metric["metric"] in ("pearson", "cosine"):
+        sets += [{"shrinkage": 7.5}, {"shrinkage": 2, "min_overlap": 3, "rescale": False}]
+    elif metric["metric"] != "chebyshev" and missing == "skip":
+        sets += [{"shrinkage": 7.5}, {"shrinkage": 2, "prior": 0.3, "min_overlap": 3}]
+    return [{**metric, "missing": missing, **options} for options in sets]
+
+
+@pytest.mark.kernels
+@metrics()
+def test_each_engine_and_metric_in_the_smallest_blocks(engine, metric):
+    with forced(engine=engine, task_cycles=1):
+        check_neighbors(awkward(floats(19, 67)), awkward(floats(71, 67)), k=5, n_jobs=2, **metric)
+
+
+@pytest.mark.kernels
+@metrics("manhattan", "euclidean", "pearson", "cosine")
+def test_each_engine_on_stars_that_meet_each_other(engine, metric):
+    with forced(engine=engine, task_cycles=1):
+        check_neighbors(awkward(stars(71, 67, dtype=np.float32)), k=5, n_jobs=2, **metric)
+
+
+@metrics()
+@DTYPES
+@pytest.mark.parametrize("missing", ["skip", "zero"])
+@pytest.mark.parametrize("make", [floats, stars])
+def test_matrix_with_every_option(engine, metric, dtype, missing, make):
+    X, Y = awkward(make(13, 21, dtype=dtype)), awkward(make(37, 21, dtype=dtype))
+    for options in option_sets(metric, missing):
+        assert check_matrix(X, Y, **options).dtype == dtype
+
+
+@metrics()
+@DTYPES
+@pytest.mark.parametrize("make", [floats, stars])
+def test_neighbours_with_every_option(engine, metric, dtype, make):
+    X, Y = awkward(make(13, 21, dtype=dtype)), awkward(make(150, 21, dtype=dtype))
+    for options in option_sets(metric, "skip"):
+        check_both(X, Y, **options)
+        check_both(to_sparse(Y[:40]), **options)
+
+
+@metrics("manhattan", "euclidean", "chebyshev", "pearson", "cosine")
+@pytest.mark.parametrize("make", [floats, stars])
+def test_rows_that_share_nothing_are_candidates_when_missing_is_zero(engine, metric, make):
+    X = make(70, 40, gaps=0.93) - 2
+    for options in option_sets(metric, "zero"):
+        check_both(to_sparse(X), k=30, **options)
+        check_both(X[:9], X, k=3, **options)
+
+
+@metrics()
+@DTYPES
+def test_complete_data(metric, dtype):
+    X, Y = floats(40, 33, gaps=0, dtype=dtype), floats(700, 33, gaps=0, dtype=dtype)
+    check_both(X, Y, **metric)
+    check_both(Y[:90], **metric)
+    check_both(floats(9, 33, dtype=dtype), Y, **metric)
+    check_both(X, floats(90, 33, dtype=dtype), **metric)
+
+
+@pytest.mark.parametrize("p", [0.5, 0.75, 2.5, 4, 7, 40.5, 600])
+@DTYPES
+def test_other_powers(p, dtype):
+    for make in (floats, stars):
+        check_both(awkward(make(30, 19, dtype=dtype)), metric="minkowski", p=p)
+
+
+@metrics("euclidean", "pearson")
+@pytest.mark.parametrize("make", [floats, stars])
+def test_edges_of_tiles(engine, metric, make):
+    for edge in EDGES:
+        check_both(make(edge, 9), make(20, 9), **metric)
+        check_both(make(3, 9), make(edge, 9), **metric)
+        check_both(make(edge, 9), **metric)
+        check_both(make(7, edge), make(18, edge), **metric)
+
+
+@metrics("euclidean", "pearson")
+@pytest.mark.parametrize("k", [1, 2, 16, 17, 199, 200, 201, 1000])
+def test_any_k(engine, metric, k):
+    X = awkward(stars(200, 8))
+    check_both(X[:11], X, k=k, **metric)
+
+
+@metrics("euclidean", "cosine")
+def test_rows_that_arrive_worst_first(engine, metric):
+    Y = floats(600, 6, gaps=0)
+    query = Y[:1] + 0.1
+    worst_first = np.argsort(-reference.pairwise_distances(query, Y, **metric)[0])
+    check_both(query, Y[worst_first], k=7, **metric)
+
+
+@metrics("euclidean", "pearson")
+@pytest.mark.parametrize("make", [floats, stars])
+def test_radius_is_a_threshold_on_the_matrix(engine, metric, make):
+    Y = awkward(make(70, 9))
+    for X, other in ((Y[:20], Y), (Y, None)):
+        distances = fk.pairwise_distances(X, other, **metric)
+        if other is None:
+            np.fill_diagonal(distances, np.nan)
+        for radius in (0, float(np.nanquantile(distances, 0.3, method="lower")), np.inf):
+            with forced(engine=engine, task_cycles=1):
+                found = fk.radius_neighbors(X, other, radius=radius, **metric)
+            assert (found.format, found.shape) == ("csr", distances.shape)
+            assert_same(reference.distances.as_dense(found), np.where(distances <= radius, distances, np.nan))
+
+
+def test_overlap(engine):
+    X, Y = awkward(stars(19, 131)), awkward(floats(70, 131))
+    for inputs in ((X, Y), (to_sparse(X), Y), (Y,), (to_sparse(Y),)):
+        counts = fk.pairwise_overlap(*inputs)
+        assert counts.dtype.kind == "i"
+        assert_array_equal(counts, reference.pairwise_overlap(*inputs))
+
+
+@metrics("pearson", "cosine")
+@DTYPES
+def test_similarities(engine, metric, dtype):
+    X = awkward(floats(30, 11, dtype=dtype))
+    for options in option_sets(metric, "skip"):
+        similarities = fk.pairwise_similarities(X, **options)
+        assert similarities.dtype == dtype
+        assert_close(similarities, reference.pairwise_similarities(X, **options), options)
+
+
+@pytest.mark.parametrize("name", EXACT_METRICS)
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_bytes_change_no_bit(name, step):
+    X = awkward(stars(70, 131, step=step))
+    results = []
+    for use_bytes in (True, False):
+        with forced(engine="dense", use_bytes=use_bytes):
+            results.append(check_both(X[:20], X, **METRICS[name]))
+    assert_same(*results)

@@ -1,0 +1,71 @@
+"""Random tables and options. `pytest --hypothesis-profile=thorough` tries many more."""
+
+import numpy as np
+from fastknn.search.tuning import forced
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import fastknn as fk
+
+from .helpers import ENGINES, METRICS, N, assert_same, check_both, check_matrix, stars, to_sparse
+
+
+@st.composite
+def tables(draw):
+    """Draw X and Y of one dtype and width, each with its own kind of values."""
+    dtype, columns = draw(st.sampled_from([np.float32, np.float64])), draw(st.integers(1, 20))
+    bits = np.finfo(dtype).bits
+    # Half the range, so that a difference never overflows on its own.
+    huge = float(np.finfo(dtype).max / 2)
+    kinds = st.sampled_from(
+        [
+            st.integers(0, 5).map(float),
+            st.integers(-20, 20).map(lambda value: value / 2),
+            st.floats(-10, 10, width=bits, allow_subnormal=False),
+            st.floats(-huge, huge, width=bits, allow_subnormal=False),
+        ]
+    )
+
+    def table(most_rows):
+        values = draw(kinds)
+        shape = (draw(st.integers(1, most_rows)), columns)
+        return draw(arrays(dtype, shape, elements=values | st.just(N), fill=values | st.just(N)))
+
+    return table(8), table(35)
+
+
+@st.composite
+def options(draw):
+    chosen = {**draw(st.sampled_from(list(METRICS.values()))), "min_overlap": draw(st.integers(1, 3))}
+    if chosen["metric"] != "chebyshev" and draw(st.booleans()):
+        return {**chosen, "shrinkage": draw(st.floats(0.125, 100)), "prior": draw(st.floats(0.125, 10))}
+    return {**chosen, "rescale": draw(st.booleans())}
+
+
+@given(tables=tables(), options=options(), k=st.integers(1, 12), sparse=st.booleans())
+def test_search_agrees_with_the_oracle(engine, tables, options, k, sparse):
+    X, Y = map(to_sparse, tables) if sparse else tables
+    check_both(X, Y, k=k, **options)
+    distances = check_both(Y, k=k, **options)
+    assert_same(distances, distances.T)
+
+
+@given(tables=tables(), metric=st.sampled_from(list(METRICS.values())), min_overlap=st.integers(0, 2))
+def test_missing_as_zero_agrees_with_the_oracle(engine, tables, metric, min_overlap):
+    check_matrix(*map(to_sparse, tables), missing="zero", min_overlap=min_overlap, **metric)
+
+
+@given(
+    shape=st.tuples(st.integers(1, 140), st.integers(1, 140)),
+    gaps=st.sampled_from([0, 0.3, 0.9]),
+    metric=st.sampled_from(["manhattan", "euclidean", "pearson", "cosine"]),
+    k=st.integers(1, 50),
+    n_jobs=st.integers(1, 4),
+)
+def test_engines_agree_on_stars_of_any_shape(shape, gaps, metric, k, n_jobs):
+    X = stars(*shape, gaps=gaps, step=0.5)
+    expected = fk.kneighbors(X, k=k, metric=metric)
+    for engine in ENGINES:
+        with forced(engine=engine, task_cycles=1):
+            assert_same(fk.kneighbors(X, k=k, metric=metric, n_jobs=n_jobs), expected)
