@@ -114,6 +114,8 @@ def _compare(
     for step in rival.steps:
         seconds, theirs = timed(step.run) if once else best_time(step.run)
         total += step.scale * seconds
+    # At tiny sizes, noise in a subtracted setup can exceed the sample's own time.
+    total = max(total, seconds)
     difference = rival.difference(theirs) if rival.difference else None
     if difference is not None and not difference <= rival.tolerance:
         result.disagrees = True

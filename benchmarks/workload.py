@@ -36,6 +36,11 @@ class Step(NamedTuple):
     scale: float = 1
 
 
+def steps_after_setup(least: Callable[[], Any], sample: Callable[[], Any], scale: float) -> list[Step]:
+    """Return steps that scale a sample's time but count its setup, measured by the `least` work, only once."""
+    return [Step(least, 1 - scale), Step(sample, scale)]
+
+
 @dataclass(frozen=True)
 class Rival:
     """Another way to do a trial's work.

@@ -52,6 +52,25 @@ def tenfold_reading(size: Size) -> Trial:
     return Trial(large.read, lambda _: Rival([Step(small.read)]))
 
 
+def tenfold_writing(size: Size) -> Trial:
+    from fastknn.io.write import whole_or_absent, write_csv
+
+    folder, rng = TemporaryDirectory(), np.random.default_rng(0)
+
+    def table(rows: int) -> Any:
+        users, ranks = np.divmod(np.arange(rows), 10)
+        return fk.Table(
+            user=users, rank=ranks + 1, item=rng.integers(0, 60_000, rows), score=rng.random(rows)
+        )
+
+    def write(table: Any) -> None:
+        with whole_or_absent(Path(folder.name, "recommendations.csv")) as file:
+            write_csv([table], file)
+
+    small, large = table(size.of(300_000)), table(size.of(3_000_000))
+    return Trial(partial(write, large), lambda _: Rival([Step(partial(write, small))]))
+
+
 WORKLOADS = [
     Workload(
         "Read-CSV",
@@ -66,6 +85,14 @@ WORKLOADS = [
         "read_ratings, 5M ratings",
         "a tenth of them",
         tenfold_reading,
+        _ABOUT_TENFOLD,
+        overhead=True,
+    ),
+    Workload(
+        "Write-tenfold",
+        "3M recommendations to CSV",
+        "a tenth of them",
+        tenfold_writing,
         _ABOUT_TENFOLD,
         overhead=True,
     ),

@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 
 import fastknn as fk
+from fastknn import reference
+from fastknn.reference.distances import as_dense
 
 from .. import data
 from ..agreement import best_of_rows, largest_error, spread
-from ..workload import Rival, Size, Step, Target, Trial, Workload
-from .sparse import surprise_trainset
+from ..workload import Rival, Size, Step, Target, Trial, Workload, steps_after_setup
+from .sparse import ORDINARY_COSINE, surprise_trainset
 
 
 def holdout(R: Any) -> tuple[sparse.csr_array, np.ndarray, np.ndarray, np.ndarray]:
@@ -46,19 +48,36 @@ def prediction(size: Size) -> Trial:
         steps = [Step(lambda: model.fit(trainset)), Step(lambda: model.test(testset), len(truth) / pairs)]
         return Rival(steps, excess_error, 0.01)
 
-    return Trial(lambda: fk.Predictor().fit(train).predict(users, items), peer)
+    def oracle(ours: Any) -> Rival:
+        dense = as_dense(train)
+
+        def predict(pairs: int) -> np.ndarray:
+            return reference.predict(dense, users[:pairs], items[:pairs], metric="pearson", shrinkage=50)[0]
+
+        steps = steps_after_setup(partial(predict, 1), partial(predict, 50), len(truth) / 50)
+        return Rival(steps, partial(largest_error, ours.rating[:50], relative=True), 1e-5)
+
+    return Trial(lambda: fk.Predictor().fit(train).predict(users, items), peer, oracle)
 
 
 def recommendation(size: Size, *, source: Callable = data.movielens_1m, share: float = 1) -> Trial:
     R = source(size)
     peer = partial(_similaripy_recommendation, R=R, users=spread(R.shape[0], size.sample(R.shape[0], share)))
-    return Trial(lambda: fk.Recommender().fit(R).recommend(n=10), peer)
+
+    def oracle(ours: Any) -> Rival:
+        dense, user = as_dense(R), R.shape[0] // 2
+        settings = {"neutral": R.data.max() / 2, **ORDINARY_COSINE}
+        step = Step(lambda: reference.recommend(dense, user, **settings)[1], R.shape[0])
+        return Rival([step], partial(largest_error, ours.score[ours.user == user], relative=True), 1e-5)
+
+    return Trial(lambda: fk.Recommender().fit(R).recommend(n=10), peer, oracle)
 
 
 def large_recommendation(size: Size) -> Trial:
     R = data.movielens_25m(size)
     trial = recommendation(size, source=data.movielens_25m, share=0.02)
-    return replace(trial, input_bytes=R.data.nbytes + R.indices.nbytes + R.indptr.nbytes)
+    # The oracle would hold these ratings densely.
+    return replace(trial, reference=None, input_bytes=R.data.nbytes + R.indices.nbytes + R.indptr.nbytes)
 
 
 def _similaripy_recommendation(ours: Any, R: Any, users: np.ndarray) -> Rival:
@@ -79,9 +98,9 @@ def _similaripy_recommendation(ours: Any, R: Any, users: np.ndarray) -> Rival:
 
     steps = [Step(partial(recommend, None))]
     if len(users) < R.shape[0]:
-        # A run for one user measures the preparation, which must count only once.
-        scale = R.shape[0] / len(users)
-        steps = [Step(partial(recommend, users[:1]), 1 - scale), Step(partial(recommend, users), scale)]
+        steps = steps_after_setup(
+            partial(recommend, users[:1]), partial(recommend, users), R.shape[0] / len(users)
+        )
     return Rival(steps, share_of_users_who_differ, 0.02)
 
 
@@ -100,7 +119,12 @@ def imputation(size: Size) -> Trial:
         step = Step(lambda: KNNImputer(n_neighbors=5).fit(X).transform(X[:rows]), len(X) / rows)
         return Rival([step], partial(largest_error, ours[:rows]), 1e-9)
 
-    return Trial(lambda: fk.impute(X, k=5), peer)
+    def oracle(_: Any) -> Rival:
+        part = X[:800]
+        step = Step(lambda: reference.impute(part, k=5), (len(X) / len(part)) ** 2)
+        return Rival([step], partial(largest_error, fk.impute(part, k=5)), 1e-10)
+
+    return Trial(lambda: fk.impute(X, k=5), peer, oracle)
 
 
 WORKLOADS = [

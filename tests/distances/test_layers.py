@@ -55,7 +55,7 @@ def test_a_first_search_imports_only_what_it_needs():
 
         print(*{"numba", "numpy"} & set(sys.modules))
         fk.kneighbors([[1.5, None], [2.1, 3.0]], k=1)
-        heavy = {"scipy.sparse", "narwhals", "tqdm", "pandas", "polars", "pyarrow", "sklearn", "fastknn.scoring"}
-        print(*heavy & set(sys.modules))
+        heavy = "scipy.sparse narwhals tqdm pandas polars pyarrow sklearn fastknn.scoring"
+        print(*set(heavy.split()) & set(sys.modules))
     """
     assert run_python(code) == ""
