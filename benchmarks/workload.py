@@ -37,7 +37,7 @@ class Step(NamedTuple):
 
 
 def steps_after_setup(least: Callable[[], Any], sample: Callable[[], Any], scale: float) -> list[Step]:
-    """Return steps that scale a sample's time but count its setup, measured by the `least` work, only once."""
+    """Return steps that scale up a sample, but count its setup (timed as the `least` work) once."""
     return [Step(least, 1 - scale), Step(sample, scale)]
 
 

@@ -1,6 +1,6 @@
 """The Python blocks of the README and of each page in docs/ run as written, in order.
 
-A block that needs the reader's own files or machines follows the line `<!-- not run -->`, and is only compiled.
+A block that needs the reader's own files follows the line `<!-- not run -->`, and is only compiled.
 """
 
 import re
