@@ -117,7 +117,7 @@ def _check_by_reference(
     errors = np.abs(found.distances[differs] - distances[differs])
     if options["metric"] not in ("pearson", "cosine"):
         errors /= np.maximum(np.minimum(distances, found.distances)[differs], np.finfo(float).tiny)
-    comparisons = max(np.count_nonzero(~np.isnan(X)), 1) * len(Y)
+    comparisons = max(int(np.count_nonzero(~np.isnan(X))), 1) * len(Y)
     return (seconds - min(setup, seconds / 2)) / comparisons, float(errors.max(initial=0))
 
 

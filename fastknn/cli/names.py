@@ -1,8 +1,8 @@
 """Finding the user or item that someone typed, by its label or its title."""
 
-import difflib
 import re
 from collections import defaultdict
+from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
@@ -122,21 +122,29 @@ class Names:
         whole = [key for key, forms in self._spellings.items() if forms[0] == wanted]
         return whole or [key for key, forms in self._spellings.items() if forms[1] == wanted]
 
-    def _advice(self, typed: str) -> str:
+    def _near_misses(self, typed: str) -> list[str]:
+        """Return the rated names that contain a text, nearly equal it, or nearly open with it."""
         wanted = _spelling(typed)
-        rated = {key: forms for key, forms in self._spellings.items() if key in self._positions}
-        by_spelling = defaultdict(list)
-        for key, forms in rated.items():
-            by_spelling[forms[0] if "(" in typed else forms[1]].append(key)
-        close = [
-            key
-            for form in difflib.get_close_matches(wanted, by_spelling, 3, 0.65)
-            for key in by_spelling[form]
-        ]
-        partial = [key for key, forms in rated.items() if len(wanted) > 2 and wanted in forms[0]]
-        partial.sort(key=lambda key: -self.counts[self._positions[key]])
-        if keys := list(dict.fromkeys(partial + close))[:_SUGGESTIONS]:
+        rated = [key for key in self._spellings if key in self._positions]
+        rated.sort(key=lambda key: -self.counts[self._positions[key]])
+        found = [key for key in rated if len(wanted) > 2 and wanted in self._spellings[key][0]]
+        names, openings = defaultdict(list), defaultdict(list)
+        for key in rated:
+            whole, short = self._spellings[key]
+            names[whole if "(" in typed else short].append(key)
+            openings[whole[: len(wanted) + 1]].append(key)
+        for forms, likeness in (names, 0.8), (openings, 0.85), (names, 0.6):
+            if likeness >= 0.8 or not found:
+                found += [
+                    key for form in get_close_matches(wanted, forms, 3, likeness) for key in forms[form]
+                ]
+        return list(dict.fromkeys(found))[:_SUGGESTIONS]
+
+    def _advice(self, typed: str) -> str:
+        if keys := self._near_misses(typed):
             return f"Did you mean {' or '.join(map(self._shown, keys))}?"
+        if self.titles:
+            return "No title comes close."
         first = ", ".join(self._shown(str(label)) for label in self.labels[:3].tolist())
         if self.noun == "item" and not self.titles and not typed.isdecimal():
             return f"The first are {first}. To name items by title, pass --titles."
