@@ -1,0 +1,117 @@
+"""Each route to "the k nearest rows that have this column" against a stable sort."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastknn as fk
+from fastknn.kernels.scoring.selection import PADDING, Cells, Pattern, Scratch, Selection, select_from_block
+from fastknn.scoring import donors as module
+from fastknn.scoring.compressed import transposed
+from fastknn.search.inputs import as_matrix
+
+from .samples import N, every_cell, sample
+
+DISTANCES = st.one_of(st.sampled_from([0, 0.5, 1, 1e300, np.inf, N]), st.floats(0, 2), st.floats(0, 1e-300))
+
+
+def by_sorting(distances, k, limit):
+    usable = np.flatnonzero(distances <= limit)
+    return np.sort(usable[np.argsort(distances[usable], kind="stable")[:k]])
+
+
+def select_one(distances, k, limit):
+    n, first = len(distances), np.zeros(1, np.int32)
+    picks = Selection(first.copy(), np.zeros((1, k), np.int64), np.zeros((1, k)))
+    scratch = Scratch(np.empty(n + PADDING), np.empty(n + PADDING), np.empty(n + PADDING, np.uint32))
+    holders = Pattern(np.array([0, n]), np.arange(n, dtype=np.uint32))
+    select_from_block(distances[None], Cells(first, first, first - 1), holders, limit, scratch, picks)
+    return picks.entries[0, : picks.counts[0]]
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(DISTANCES, min_size=1, max_size=100), st.integers(1, 20), st.sampled_from([0.0, 1.0, np.inf]))
+def test_selection_is_a_stable_sort(distances, k, limit):
+    distances = np.array(distances, float)
+    np.testing.assert_array_equal(select_one(distances, k, limit), by_sorting(distances, k, limit))
+
+
+@pytest.mark.parametrize("length", [PADDING - 1, PADDING, PADDING + 1, 1000])
+def test_selection_in_long_sorted_tied_and_lopsided_columns(length):
+    rising, rng = np.arange(float(length)), np.random.default_rng(0)
+    for distances in rising, rising[::-1].copy(), rising * 0, rising % 3, np.exp(rng.normal(0, 50, length)):
+        for k in 1, 7, length - 1, length:
+            np.testing.assert_array_equal(select_one(distances, k, np.inf), by_sorting(distances, k, np.inf))
+
+
+@pytest.fixture
+def routes(monkeypatch):
+    """Make every batch tiny, and note which routes settle any cells."""
+    for name, size in {"SLOTS_PER_CHUNK": 50, "CELLS_PER_TASK": 90, "PAIRS_PER_BATCH": 900}.items():
+        monkeypatch.setattr(module, name, size)
+    used = set()
+
+    def watch(name, route):
+        def watched(search, wanted):
+            rest = route(search, wanted)
+            if len(rest.positions) < len(wanted.positions):
+                used.add(name)
+            return rest
+
+        monkeypatch.setattr(module._Search, f"from_{name}", watched)
+
+    for name in "donors", "shortlists", "lists", "blocks":
+        watch(name, getattr(module._Search, f"from_{name}"))
+    return used
+
+
+def mostly_filled():
+    X = sample(200, 8, fill=0.8)
+    # Rows that lack the first column keep close together, so their shortlists hold no donor for it.
+    X[:40] += 20
+    X[:40, 0] = N
+    return X
+
+
+def a_few_busy_rows():
+    X = sample(120, 60, fill=0.03)
+    X[:4] = sample(4, 60, fill=0.9)
+    return X
+
+
+@pytest.mark.parametrize(
+    ("X", "columns", "expected"),
+    [
+        (sample(), None, {"blocks", "lists"}),
+        (mostly_filled(), None, {"shortlists", "blocks", "lists"}),
+        (a_few_busy_rows(), None, {"lists", "blocks"}),
+        (sample(80, 12, fill=0.15), [1, 5], {"donors"}),
+    ],
+)
+@pytest.mark.parametrize(
+    ("asking", "limit"), [("others", np.inf), ("self too", np.inf), ("new", np.inf), ("others", 9.0)]
+)
+def test_every_route_picks_as_a_sort_does(routes, X, columns, expected, asking, limit):
+    k, rows = 3, as_matrix(X, "X").compressed()
+    donors = module.Donors(fk.Index(rows, metric="manhattan", min_overlap=1), rows, transposed(rows))
+    cells = np.random.default_rng(0).permutation(every_cell(X), axis=1)
+    if columns:
+        cells = cells[:, np.isin(cells[1], columns)]
+    found = [[] for _ in cells[0]]
+
+    def consume(wanted, picks):
+        for cell, count, entries, distances in zip(wanted.positions, *picks, strict=True):
+            found[cell].append((donors.holders.columns[entries[:count]].tolist(), distances[:count].tolist()))
+
+    queries = as_matrix(X[::-1], "X").compressed() if asking == "new" else None
+    donors.select(*cells, consume, k=k, queries=queries, include_self=asking == "self too", limit=limit)
+
+    D = donors.index.distances(queries)
+    if asking == "others":
+        np.fill_diagonal(D, N)
+    for (row, column), picks in zip(cells.T, found, strict=True):
+        nearest = by_sorting(np.where(np.isnan(X[:, column]), N, D[row]), k, limit)
+        assert picks == [(nearest.tolist(), D[row, nearest].tolist())]
+    if (asking, limit) == ("others", np.inf):
+        assert routes == expected

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.impute import KNNImputer
+
+import fastknn as fk
+from fastknn import reference
+from fastknn.scoring import imputation
+
+from .samples import F, N, sample
+
+
+@pytest.mark.parametrize(("rows", "columns", "fill"), [(30, 10, 0.6), (200, 8, 0.8), (100, 80, 0.03)])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"weights": "distance", "k": 2, "metric": "manhattan"},
+        {"weights": "similarity", "metric": "manhattan", "rescale": False},
+        {"weights": "similarity", "shrinkage": 3, "k": 1000},
+    ],
+    ids=str,
+)
+def test_agrees_with_the_oracle(rows, columns, fill, settings):
+    X = sample(rows, columns, fill, stars=False)
+    np.testing.assert_allclose(fk.impute(X, **settings), reference.impute(X, **settings), atol=1e-9)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_agrees_with_scikit_learn(weights):
+    X = np.delete(sample(200, 12, 0.8, stars=False), 5, axis=1)
+    np.testing.assert_allclose(
+        fk.impute(X, weights=weights), KNNImputer(weights=weights).fit_transform(X), atol=1e-8
+    )
+
+
+def test_batches_and_threads_change_no_bit(monkeypatch):
+    X = sample(300, 10, 0.8, stars=False)
+    whole = fk.impute(X, n_jobs=1)
+    monkeypatch.setattr(imputation, "GAPS_PER_BATCH", 77)
+    np.testing.assert_array_equal(fk.impute(X, n_jobs=3), whole)
+
+
+def test_donors_must_have_the_column_and_share_another():
+    assert fk.impute(F, k=1, metric="manhattan")[0, 2] == 5
+    assert fk.impute([[2, 4], [N, 1], [3, N]], k=2)[2, 1] == 4
+
+
+def test_without_donors_the_column_mean_is_used_and_an_empty_column_stays():
+    np.testing.assert_array_equal(fk.impute([[1, N], [N, N], [5, N]]), [[1, N], [3, N], [5, N]])
+    assert np.isnan(fk.impute([[N, N]])).all()
+    assert fk.impute(np.zeros((0, 3))).shape == (0, 3)
+
+
+def test_input_is_left_alone_and_its_kind_comes_back():
+    expected, X = reference.impute(F, k=1), F.astype(np.float32)
+    assert fk.impute(X, k=1).dtype == np.float32
+    np.testing.assert_array_equal(X, F)
+    assert not np.shares_memory(fk.impute(expected), expected)
+    np.testing.assert_array_equal(fk.impute(sparse.csr_array(np.nan_to_num(F)), k=1), expected)
+    labels = {"index": list("wxyz"), "columns": list("abc")}
+    pd.testing.assert_frame_equal(fk.impute(pd.DataFrame(F, **labels), k=1), pd.DataFrame(expected, **labels))
+    filled = fk.impute(pl.DataFrame(F, schema=list("abc")).fill_nan(None), k=1)
+    assert filled.equals(pl.DataFrame(expected, schema=list("abc")))
+
+
+def test_bad_input_is_named():
+    with pytest.raises(ValueError, match="weights must be"):
+        fk.impute(F, weights="nearness")
+    with pytest.raises(ValueError, match="infinite"):
+        fk.impute([[1, np.inf], [1, 2]])
+    with pytest.raises(MemoryError, match="Predictor"):
+        fk.impute(sparse.csr_array((10**6, 10**7)))
