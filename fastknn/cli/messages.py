@@ -1,7 +1,9 @@
 """What the commands say on standard error."""
 
 import re
+import shutil
 import sys
+import textwrap
 
 # Control codes, and the marks that reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -25,7 +27,11 @@ _OPTION = re.compile(
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    message = printable(message)
+    if sys.stderr.isatty():
+        width = shutil.get_terminal_size().columns
+        message = textwrap.fill(message, width, break_long_words=False, break_on_hyphens=False)
+    print(message, file=sys.stderr, flush=True)
 
 
 def printable(text: str) -> str:

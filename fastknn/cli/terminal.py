@@ -16,7 +16,7 @@ from .messages import printable, say
 
 # Nobody scrolls further, and drawing more takes seconds.
 MOST_ROWS = 2000
-_HEADINGS = {"n_neighbors": "neighbors", "predicted_rating": "predicted rating"}
+_HEADINGS = {"n_neighbors": "neighbors", "predicted_rating": "predicted"}
 _FORMATS = {"rating": ".2f", "predicted_rating": ".2f", "score": ".2f"}
 
 
@@ -45,7 +45,9 @@ def show_first_rows(tables: Iterable[Table], most: int | None) -> None:
 def show(table: Table, title: str | None = None, formats: dict[str, str] | None = None) -> None:
     """Draw a table. In ranked lists, whose list it is appears only on its first row."""
     names, formats = list(table.columns), _FORMATS | (formats or {})
-    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, title=title, title_justify="left", pad_edge=False)
+    drawn = rich.table.Table(
+        box=rich.box.SIMPLE_HEAD, title=title, title_justify="left", pad_edge=False, collapse_padding=True
+    )
     for name in names:
         is_text = table[name].dtype == object
         # Text folds and numbers keep their width, so that a narrow window cuts nothing off.

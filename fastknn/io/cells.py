@@ -15,7 +15,7 @@ from .words import MISSING_MARKS, Kind, clean, kind_of
 
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_ROUNDED_ID = re.compile(r"\d\.\d+E\+\d\d")
+_FORMATTED_NUMBER = re.compile(r"\d+\.0+|[\d.]+[Ee]\+\d+|\d{1,3}([,. ]\d{3})+|[０-９]+")
 # Names that people type are few. Beyond this many, labels are ids.
 _MOST_COMPARED = 20_000
 
@@ -86,8 +86,13 @@ def _note_lookalikes(texts: pa.Array, noun: str) -> None:
     if len(repeats := np.flatnonzero(codes != np.arange(len(codes)))):
         pair = texts.take([codes[repeats[0]], repeats[0]]).to_pylist()
         note(f"These {noun}s are spelled differently, so they count as two: {quoted(pair)}.")
-    if rounded := next(filter(_ROUNDED_ID.fullmatch, texts[:1000].to_pylist()), None):
-        note(f"The {noun} {rounded!r} looks like a long id that a spreadsheet rounded. Export ids as text.")
+    first = texts[:100].to_pylist()
+    odd = next(filter(_FORMATTED_NUMBER.fullmatch, first), None)
+    if odd and all(kind_of(text) is Kind.NUMBER for text in first):
+        note(
+            f"The {noun}s are kept as text, spelled like {odd!r}. If they are ids that a spreadsheet formatted "
+            "as numbers, it may have rounded them too: export them as text."
+        )
 
 
 def ratings_in(grid: Grid, columns: list[int], options: ReadOptions) -> np.ndarray:

@@ -75,8 +75,7 @@ class Grid:
 
     def texts(self, rows: np.ndarray) -> np.ndarray:
         """Return some rows as an array of strings, of shape (len(rows), width)."""
-        chosen = pa.array(rows, pa.int64())
-        cells = [as_text(column.take(chosen)).to_pylist() for column in self.columns]
+        cells = [as_text(_take(column, rows)).to_pylist() for column in self.columns]
         return np.array([[clean(cell or "") for cell in column] for column in cells], object).T
 
     @property
@@ -112,6 +111,13 @@ class Grid:
         return FileError(f"{self.place(row)}: {problem}")
 
 
+def _take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    if len(column) < 1000 * len(rows):
+        return column.take(rows)
+    # Arrow's own way would first copy the whole column into one piece.
+    return pa.chunked_array([pa.array([column[row] for row in rows.tolist()], column.type)])
+
+
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return cells of any type as text."""
     if pa.types.is_boolean(column.type):
@@ -123,4 +129,6 @@ def blank(column: pa.ChunkedArray) -> np.ndarray:
     """Return a mask of the cells that hold nothing but white space."""
     if column.type != pa.string():
         return column.is_null(nan_is_null=True).to_numpy()
+    if not column.null_count and (pc.min(column).as_py() or "") > " \U0010ffff":
+        return np.zeros(len(column), bool)
     return pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)).fill_null(True).to_numpy()

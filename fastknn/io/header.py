@@ -90,7 +90,7 @@ def _has_header(grid: Grid, first: list[str], options: ReadOptions) -> bool:
         return True
     kinds = [grid.kind(cell) for cell in first]
     if len(grid) == 1:
-        return Kind.NUMBER not in kinds
+        return Kind.NUMBER not in kinds or not first[0] or kinds.count(Kind.TEXT) > 2
     body = grid.below(1)
     labelled = [
         place for place, kind in enumerate(body.kinds[:2]) if kind is Kind.TEXT or kinds[place] is kind
@@ -138,7 +138,9 @@ def _is_row_of_ids(grid: Grid, first: list[str], body: Grid) -> bool:
 
 
 def _with_header(grid: Grid, names: list[str]) -> Grid:
-    body = grid.below(1)
+    # A rule of dashes, or of units that do not apply, may stand under the header.
+    ruled = len(grid) > 1 and not "".join(grid.texts(np.array([1]))[0]).strip("-–—=:")
+    body = grid.below(1 + ruled)
     if not len(body):
         raise FileError("it has a header but no rows of data.")
     named = sum(column[0].is_valid for column in grid.columns)

@@ -1,8 +1,11 @@
 """Long tables: a row for each rating."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..scoring.ratings import RatedTwiceError, Ratings
 from .cells import encode, labels_in, ratings_in
@@ -25,15 +28,27 @@ def read_long(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
         items, item_codes = labels_in(grid, columns["item"], "item", next(encoded))
     if grid.names is None and options.header is None and not rated:
         _note_possible_header(grid, users, user_codes)
-    try:
-        ratings = Ratings.from_codes(
-            users, items, user_codes, item_codes, values, duplicates=options.duplicates
-        )
-    except RatedTwiceError as error:
-        first, second = error.positions
-        raise FileError(f"{grid.place(first)} and {grid.place(second)}: {error}") from None
+    ratings = _collect(grid, (users, items), (user_codes, item_codes), values, options.duplicates)
     headings = grid.headings([columns[role] for role in ("user", "item", "rating") if role in columns])
     return ratings, f"a long table (columns {headings})"
+
+
+def _collect(
+    grid: Grid, labels: Sequence[np.ndarray], codes: Sequence[np.ndarray], values: np.ndarray, duplicates: str
+) -> Ratings:
+    # Arrow sorts text several times faster than Python, so labels travel as their ranks.
+    ranks = [pc.rank(pa.array(side), tiebreaker="dense").to_numpy().astype(np.int64) - 1 for side in labels]
+    try:
+        ranked = Ratings.from_codes(ranks[0], ranks[1], codes[0], codes[1], values, duplicates=duplicates)
+    except RatedTwiceError as error:
+        first, second = error.positions
+        user, item = (side.item(code[first]) for side, code in zip(labels, codes, strict=True))
+        clash = RatedTwiceError(user, item, error.values, error.positions)
+        raise FileError(f"{grid.place(first)} and {grid.place(second)}: {clash}") from None
+    users, items = (
+        side[np.unique(rank, return_index=True)[1]] for side, rank in zip(labels, ranks, strict=True)
+    )
+    return Ratings(users, items, ranked.rows)
 
 
 def _note_possible_header(grid: Grid, users: np.ndarray, codes: np.ndarray) -> None:

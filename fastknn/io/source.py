@@ -64,6 +64,8 @@ def open_source(path: str | PathLike) -> Source:
     if file.is_dir():
         return Source(b"", "parquet", file)
     data = sys.stdin.buffer.read() if path == "-" else file.read_bytes()
+    if not data:
+        raise FileError("the file is empty.")
     if data.startswith(b"\x1f\x8b"):
         data = _unpack(data)
     for signature, format in _SIGNATURES.items():

@@ -141,7 +141,7 @@ def _regularise(data: bytes, separator: str) -> tuple[bytes, str]:
         if data.startswith(b" ") or any(padding in data for padding in (b"  ", b"\n ", b"\r ", b"\t")):
             data = re.sub(rb'("[^"\r\n]*")|(?<![^\r\n])[ \t]+', rb"\1", data)
             data = re.sub(rb'("[^"\r\n]*")|[ \t]+', lambda match: match[1] or b" ", data)
-    elif b'"' in data and separator.encode() + b" " in data and b' "' in data:
+    elif re.search(rb'%b +"' % re.escape(separator.encode()), data[: 2**18] + data[-(2**18) :]):
         data = re.sub(rb'("[^"]*")|(%b) +(?=")' % re.escape(separator.encode()), rb"\1\2", data)
     return data, separator
 
@@ -162,7 +162,8 @@ def _parse(data: bytes, separator: str, quoting: bool, width: int, skipped: int)
 
 def _count_lines(data: bytes) -> int:
     lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
-    return data.count(b"\n") + lone_returns + (not data.endswith((b"\n", b"\r")))
+    newlines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    return newlines + lone_returns + (not data.endswith((b"\n", b"\r")))
 
 
 def _parse_at_width(data: bytes, separator: str, quoting: bool, width: int) -> tuple[pa.Table, int]:

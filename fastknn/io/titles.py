@@ -58,7 +58,7 @@ def _without_padding(label: str) -> str:
 def _id_columns(grid: Grid) -> list[int]:
     """Return the columns that may hold ids, likeliest first."""
     if grid.names is None:
-        return [0, 1]
+        return list(range(min(grid.width, 4)))
     items = named(grid, "item")
     ids = [place for place in range(grid.width) if plain(grid.name(place)).endswith("id")]
     likely = [place for place in items if place in ids] or ids
@@ -75,7 +75,7 @@ def _title_column(grid: Grid, key: int) -> int:
     candidates = (
         exact or by_name or by_ending or [place for place in texts if grid.distinct_share(place) > 0.5]
     )
-    if not candidates:
+    if not candidates or grid.kinds[candidates[0]] is Kind.MISSING:
         raise FileError('it has no column of titles. Call one "title".')
     return candidates[0]
 

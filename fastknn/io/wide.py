@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..scoring.ratings import Ratings
 from .cells import as_labels, labels_in, ratings_in
 from .columns import find_column, is_time, named, on_scale, rank_of, sampled_numbers
-from .grid import Grid, blank
+from .grid import Grid
 from .options import FileError, ReadOptions, note, quoted
 from .words import SUGGESTIVE, Kind, names_row_numbers, names_time, plain, role_of
 
@@ -32,7 +32,6 @@ def read_wide(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
         flipped = label is not None and options.user is None and label in named(grid, "item")
         flipped = flipped or (options.item is not None and options.user is None)
     row_noun, column_noun = ("item", "user") if flipped else ("user", "item")
-    grid = grid if label is None else _without_unlabelled_gaps(grid, label)
     columns = _rating_columns(grid, label)
     values = ratings_in(grid, columns, options).T
     if label is None and _counts_ratings(values):
@@ -46,6 +45,7 @@ def read_wide(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
         grid, values = (
             (grid, values) if kept == len(grid) else (grid.where(np.arange(len(grid)) < kept), values[:kept])
         )
+    _note_off_scale(grid, columns, values)
     rows = np.arange(len(grid)) if label is None else np.take(*labels_in(grid, label, row_noun))
     headings = _headings(grid, columns, column_noun)
     users, items, values = (headings, rows, values.T) if flipped else (rows, headings, values)
@@ -68,9 +68,9 @@ def _label_column(grid: Grid, options: ReadOptions) -> int | None:
         return filled[0]
     if _holds_ids(grid, columns) and (columns[0] not in texts or grid.distinct_share(columns[0]) > 0.5):
         return columns[0]
-    if len(texts) > 1:
+    if len(texts) > 1 and grid.names:
         raise FileError(f"several columns could name the rows. Set user= to one of {grid.headings(texts)}.")
-    return texts[0] if texts else None
+    return texts[0] if len(texts) == 1 else None
 
 
 def _holds_ids(grid: Grid, columns: list[int]) -> bool:
@@ -89,15 +89,6 @@ def _holds_ids(grid: Grid, columns: list[int]) -> bool:
             f"Column {grid.headings([first])} was read as ratings. If it names the rows, pass user={first + 1}."
         )
     return False
-
-
-def _without_unlabelled_gaps(grid: Grid, label: int) -> Grid:
-    """Leave out rows with neither a label nor a rating, such as a rule of dashes under the header."""
-    unlabelled = np.flatnonzero(blank(grid.columns[label]))[:100]
-    gaps = [all(grid.kind(cell) is Kind.MISSING for cell in row) for row in grid.texts(unlabelled)]
-    if any(gaps) and sum(gaps) < len(grid):
-        return grid.where(~np.isin(np.arange(len(grid)), unlabelled[gaps]))
-    return grid
 
 
 def _rating_columns(grid: Grid, label: int | None) -> list[int]:
@@ -144,9 +135,9 @@ def _counts_ratings(values: np.ndarray) -> bool:
     if values.size < 50 or not rest.size or len(counts) < 2:
         return False
     for mark in np.nan, np.fmax.reduce(rest, axis=None):
-        # A count that happens to equal one of the caller's marks has been blanked.
-        agrees = (np.count_nonzero(~np.isnan(rest) & (rest != mark), axis=1) == counts) | np.isnan(counts)
-        if agrees.all() and np.isnan(counts).mean() < 0.5:
+        agrees = np.count_nonzero(~np.isnan(rest) & (rest != mark), axis=1) == counts
+        # A few rows may have been edited since, and a count that equals a caller's mark has been blanked.
+        if agrees.mean() > 0.8 and len(np.unique(counts[agrees])) > 1:
             rest[rest == mark] = np.nan
             gaps = "" if np.isnan(mark) else f" It shows that {mark:g} marks a missing rating."
             note(f"The first column counts each row's ratings, so it was left out.{gaps}")
@@ -175,8 +166,21 @@ def _summarises(row: np.ndarray, others: np.ndarray) -> bool:
     shown = ~np.isnan(row) & (counts > 0)
     counts, totals = counts[shown], totals[shown]
     summaries = (totals, totals / counts, counts, np.nanmedian(others[:, shown], axis=0))
+    off_scale = (row[shown] > np.fmax.reduce(others, axis=None)).mean() > 0.5 if shown.any() else False
     # A spreadsheet exports what it shows, which may be rounded to one decimal.
-    return any(np.allclose(row[shown], summary, atol=0.051) for summary in summaries)
+    return off_scale or any(np.allclose(row[shown], summary, atol=0.051) for summary in summaries)
+
+
+def _note_off_scale(grid: Grid, columns: list[int], values: np.ndarray) -> None:
+    """Point out a column, such as an age or an id, that dwarfs all the others in most rows."""
+    sizes = np.nan_to_num(np.abs(values[:1000]))
+    largest = sizes.max(axis=0)
+    first, second = np.argsort(-largest)[[0, min(1, len(columns) - 1)]]
+    if np.median(sizes[:, first]) > 2 * largest[second] > 0:
+        note(
+            f"Column {grid.headings([columns[first]])} was read as ratings, but its numbers are far larger than "
+            "the others. If it names the rows, pass it as user=; if it is neither, delete it."
+        )
 
 
 def _headings(grid: Grid, columns: list[int], noun: str) -> np.ndarray:

@@ -52,10 +52,10 @@ class Kind(Enum):
 
 
 def clean(text: str) -> str:
-    """Remove what a person cannot see: padding, and whether an accent is a character of its own."""
+    """Remove what a person cannot see: padding, no-break spaces, accents as characters of their own."""
     if text.isascii():
         return text.strip().strip("\0")
-    return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b")
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0\ufeff\u200b")
 
 
 def plain(text: str) -> str:
@@ -78,6 +78,10 @@ def role_of(name: str) -> tuple[str, int] | None:
 
 def names_time(name: str) -> bool:
     return bool(_TIME.fullmatch(plain(name)))
+
+
+def names_remarks(name: str) -> bool:
+    return plain(name).removesuffix("s") in ("comment", "remark", "note", "review", "tag", "genre", "url")
 
 
 def names_row_numbers(name: str) -> bool:

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from . import limits, require_extra
 from .grid import Grid
-from .options import FileError, quoted
+from .options import FileError, note, quoted
+from .words import Kind, kind_of
 
 # A cell that holds something; one that is only formatted closes its own tag.
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
@@ -77,11 +78,25 @@ def _choose_sheet(workbook: Any, sheet: str | int | None) -> list[list]:
         raise FileError(f"it has no sheet {sheet!r}. Set sheet= to one of {quoted(names)}.")
     loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in candidates)
     filled = [cells for cells in loaded if cells.height]
-    if len(filled) > 1:
-        raise FileError(f"it has several sheets. Set sheet= to one of {quoted(one.name for one in filled)}.")
     if not filled:
         raise FileError("the sheet is empty.")
+    if len(filled) > 1:
+        tables = list(filter(_could_hold_ratings, filled))
+        if len(tables) != 1:
+            raise FileError(
+                f"it has several sheets. Set sheet= to one of {quoted(one.name for one in filled)}."
+            )
+        note(
+            f"Only the sheet {tables[0].name!r} holds a table of numbers, so it was read. For another, pass sheet=."
+        )
+        filled = tables
     return filled[0].to_python(skip_empty_area=False, preserve_errors=True)
+
+
+def _could_hold_ratings(sheet: Any) -> bool:
+    """Tell a table from a page of notes, by a number in more than one of its first rows."""
+    rows = sheet.to_python(nrows=50) if sheet.width > 1 else []
+    return sum(any(kind_of(_text(cell)) is Kind.NUMBER for cell in row) for row in rows) > 1
 
 
 def _text(cell: Any) -> str:
