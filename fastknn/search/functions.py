@@ -4,16 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import collect
+from . import parts, tuning
 from .arithmetic import SIMILARITIES, counting
 from .index import Index, as_queries
-from .inputs import as_matrix
+from .mapped import as_rows, summarize_rows
 from .neighbors import Neighbors
 from .operand import Operand
 from .options import check_options, thread_count
 from .outputs import matrix_output
 from .plans import Search
-from .summary import summarize
 from .threads import progress_bar
 
 if TYPE_CHECKING:
@@ -85,7 +84,12 @@ def pairwise_similarities(
             f"metric must be 'pearson' or 'cosine' for similarities; for {metric!r} use pairwise_distances"
         )
     distances = pairwise_distances(X, Y, out=out, metric=metric, **options)
-    return np.subtract(1, distances, out=distances)
+    # In the order of memory and in short steps, as the result may be a file larger than memory.
+    lines = distances.T if distances.flags.f_contiguous else distances
+    size = tuning.rows_within(tuning.BLOCK_BYTES, lines[:1].nbytes, 1)
+    for first in range(0, len(lines), size):
+        np.subtract(1, lines[first : first + size], out=lines[first : first + size])
+    return distances
 
 
 def pairwise_overlap(
@@ -104,14 +108,14 @@ def pairwise_overlap(
     """
     options = check_options(n_jobs=n_jobs, progress=progress)
     n_threads, name = thread_count(options.n_jobs), "X" if Y is None else "Y"
-    matrix = as_matrix(X if Y is None else Y, name)
-    rows = Operand(matrix, summarize(matrix, name, n_threads))
+    matrix = as_rows(X if Y is None else Y, name)
+    rows = Operand(matrix, summarize_rows(matrix, name, n_threads))
     search = Search(rows if Y is None else as_queries(X, matrix, n_threads), rows, counting(), n_threads)
     out = matrix_output(
         None, search, "pass fewer rows of X at a time, or take the overlap that kneighbors returns"
     )
     with progress_bar(len(out), options.progress) as advance:
-        collect.fill_matrix(search, out, advance)
+        parts.fill_matrix(search, out, advance)
     return out
 
 
@@ -171,5 +175,5 @@ def _index(X: Any, Y: Any, options: dict[str, Any]) -> tuple[Index, Any]:
         raise TypeError("X is None; pass the rows to compare, as an array, a sparse matrix or a frame")
     checked = check_options(**options)
     if Y is None:
-        return Index.over(as_matrix(X, "X"), checked, "X"), None
-    return Index.over(as_matrix(Y, "Y"), checked), X
+        return Index.over(as_rows(X, "X"), checked, "X"), None
+    return Index.over(as_rows(Y, "Y"), checked), X

@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import collect, tuning
+from . import collect, parts, tuning
 from .arithmetic import DENSE_FROM, FLOAT32, FLOAT64, choose_arithmetic
-from .inputs import align_columns, as_matrix
+from .inputs import align_columns
+from .mapped import MappedMatrix, as_rows, summarize_rows
 from .matrix import Matrix
 from .neighbors import Neighbors, unfilled, warn_if_thin
-from .operand import PADDING, Operand
+from .operand import Operand
 from .options import Options, check_amount, check_count, check_options, thread_count
 from .outputs import matrix_output
 from .plans import Search
 from .prior import prior_from, row_moments
-from .summary import Summary, summarize
-from .threads import progress_bar, run_tasks
+from .summary import Summary
+from .threads import progress_bar
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 class Index:
     """Rows to search among, checked and packed once.
 
-    It keeps its own copy of them, may be searched from many threads at once, and pickles.
+    It keeps its own copy of them, may be searched from many threads at once, and pickles. A large
+    memory-mapped Y is the exception: each search reads it anew, a part at a time, so it must not change.
 
     Parameters
     ----------
@@ -52,8 +54,10 @@ class Index:
     """
 
     def __init__(self, Y: Any, **options: Any) -> None:
-        checked, rows = check_options(**options), as_matrix(Y, "Y")
-        self._hold(rows if rows is Y or isinstance(Y, np.memmap) else rows.copy(), checked, "Y", lasting=True)
+        checked, rows = check_options(**options), as_rows(Y, "Y")
+        self._hold(
+            rows if rows is Y or type(rows) is MappedMatrix else rows.copy(), checked, "Y", lasting=True
+        )
 
     @classmethod
     def over(cls, rows: Matrix, options: Options, name: str = "Y", whole: Summary | None = None) -> "Index":
@@ -70,7 +74,7 @@ class Index:
 
     def _hold(self, rows: Matrix, options: Options, name: str, lasting: bool) -> None:
         self.shape, self.options = rows.shape, options
-        self._rows = Operand(rows, summarize(rows, name, thread_count(options.n_jobs)), lasting)
+        self._rows = Operand(rows, summarize_rows(rows, name, thread_count(options.n_jobs)), lasting)
         self._dense = self._rows.summary.density >= DENSE_FROM
         if options.shrinkage and options.p is not None and options.prior is None and self._rows.summary.count:
             self.options = replace(options, prior=self.prior())
@@ -126,7 +130,7 @@ class Index:
         excluded = self._excluded(search, exclude)
         neighbors = unfilled(search.queries.n_rows, k, search.arithmetic.result)
         with progress_bar(search.queries.n_rows, self.options.progress) as advance:
-            collect.fill_nearest(search, neighbors, excluded, advance)
+            (parts if parts.is_needed(search) else collect).fill_nearest(search, neighbors, excluded, advance)
         if self.options.missing == "skip" and not self.options.overlap_chosen:
             warn_if_thin(neighbors, search.queries.matrix, stacklevel=3)
         return neighbors
@@ -150,7 +154,8 @@ class Index:
         with np.errstate(over="ignore"):
             radius = float(search.arithmetic.result.type(radius))  # As `distances <= radius` would round it.
         with progress_bar(search.queries.n_rows, self.options.progress) as advance:
-            return collect.find_within(search, radius, self._excluded(search, exclude), advance)
+            find = parts.find_within if parts.is_needed(search) else collect.find_within
+            return find(search, radius, self._excluded(search, exclude), advance)
 
     def distances(self, X: Any = None, *, out: np.ndarray | None = None) -> np.ndarray:
         """Return the distance from each query to every row of Y.
@@ -169,11 +174,8 @@ class Index:
         """
         search = self._search(X)
         out = matrix_output(out, search)
-        if out.flags.c_contiguous and out.flags.aligned:
-            with progress_bar(search.queries.n_rows, self.options.progress) as advance:
-                collect.fill_matrix(search, np.asarray(out), advance)
-        else:
-            self._map(search, lambda first, block: np.copyto(out[first : first + len(block)], block))
+        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
+            parts.fill_matrix(search, out, advance)
         return out
 
     def map_distances(self, X: Any, consume: Callable[[int, np.ndarray], object]) -> None:
@@ -187,33 +189,14 @@ class Index:
             Called as ``consume(first_query, block)``, from several threads and in any order. The block
             is C-ordered, of shape (some queries, rows), and the function's own to change or keep.
         """
-        self._map(self._search(X), consume)
-
-    def _map(self, search: Search, consume: Callable[[int, np.ndarray], object]) -> None:
-        n_queries, row_bytes = search.queries.n_rows, self.shape[0] * search.arithmetic.result.itemsize
-        # Whole tiles, unless even one is many times a block.
-        multiple = PADDING if PADDING * row_bytes <= 8 * tuning.BLOCK_BYTES else PADDING // 4
-        size = tuning.rows_within(tuning.BLOCK_BYTES, row_bytes, multiple)
-        rows = self._rows.made_lasting() if n_queries > size else self._rows
-
-        with progress_bar(n_queries, self.options.progress) as advance:
-
-            def work(first: int, n_threads: int = 1) -> None:
-                queries = search.queries.slice(first, first + size)
-                block = np.empty((queries.n_rows, self.shape[0]), search.arithmetic.result)
-                collect.fill_matrix(
-                    search._replace(queries=queries, rows=rows, n_threads=n_threads), block, advance
-                )
-                consume(first, block)
-
-            if n_queries:
-                work(0, search.n_threads)  # Alone, so that Y is packed and the kernel compiled once.
-                run_tasks(work, range(size, n_queries, size), search.n_threads)
+        search = self._search(X)
+        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
+            parts.map_blocks(search, consume, advance)
 
     def _search(self, X: Any, allowed: Any = None) -> Search:
         rows, n_threads = self._rows, thread_count(self.options.n_jobs)
         queries = rows if X is None else as_queries(X, rows.matrix, n_threads)
-        narrow = queries.matrix.values.dtype == rows.matrix.values.dtype == FLOAT32
+        narrow = queries.matrix.values.dtype.type is rows.matrix.values.dtype.type is np.float32
         engine = tuning.current().engine
         arithmetic = choose_arithmetic(
             self.options,
@@ -257,5 +240,5 @@ class Index:
 
 def as_queries(X: Any, rows: Matrix, n_threads: int) -> Operand:
     """Check X, and give it the columns of `rows`."""
-    matrix = align_columns(as_matrix(X, "X", allow_1d=True), rows)
-    return Operand(matrix, summarize(matrix, "X", n_threads))
+    matrix = align_columns(as_rows(X, "X", allow_1d=True), rows)
+    return Operand(matrix, summarize_rows(matrix, "X", n_threads))

@@ -1,0 +1,144 @@
+"""Rows that stay in a memory-mapped file, and are checked and converted a part at a time."""
+
+import mmap
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from . import tuning
+from .inputs import as_matrix
+from .matrix import Matrix
+from .operand import PADDING
+from .summary import Summary, summarize
+from .threads import run_ranges
+from .values import FLOAT32, FLOAT64
+
+_WHOLE_BYTES = 16 * 2**20
+"""A map up to this size is treated as any other array."""
+_LEAST_PART_BYTES, _MOST_PART_BYTES = 4 * 2**20, 16 * 2**20
+_PARTS_PER_MAP = 16
+"""A search holds about three parts' worth of memory, which should be a small share of the file."""
+_CONVERTING_CYCLES = 2
+_BYTES_PER_ROW = 32
+"""What the engines keep for a row beside its values."""
+
+
+class MappedMatrix(Matrix):
+    """A `Matrix` whose arrays are as the file has them: unchecked, and of any real dtype and order.
+
+    Only its slices are fit for an engine. It pickles with its values, as the file may be out of reach.
+    """
+
+    def slice(self, start: int, stop: int, n_threads: int = 1) -> Matrix:
+        """Return consecutive rows, checked and as floats. The floats may be narrower than the results."""
+        stop = min(stop, len(self))
+        if self.starts is None or self.columns is None:
+            return Matrix((stop - start, self.shape[1]), _converted(self.values[start:stop], n_threads))
+        from scipy.sparse import csr_array
+
+        entries = np.s_[self.starts[start] : self.starts[stop]]
+        arrays = self.values[entries], self.columns[entries], self.starts[start : stop + 1] - entries.start
+        return as_matrix(csr_array(arrays, shape=(stop - start, self.shape[1])), f"matrix[{start}:{stop}]")
+
+    def lengths(self) -> np.ndarray:
+        return np.concatenate([self.slice(span.start, span.stop).lengths() for span in part_spans(self)])
+
+
+def is_mapped(array: Any) -> bool:
+    """Tell whether an array is a view of a memory map. Its class does not say: `np.asarray` changes that."""
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.obj if isinstance(array, memoryview) else array.base
+    return isinstance(array, mmap.mmap)
+
+
+def as_rows(X: Any, name: str, *, allow_1d: bool = False) -> Matrix:
+    """Do as `as_matrix`, but leave a large memory-mapped array or CSR matrix where it is."""
+    if isinstance(X, np.ndarray):
+        if X.base is not None and X.ndim == 2 and type(X) in (np.ndarray, np.memmap) and _stays(X, X.shape):
+            as_matrix(X[:0], name)  # Refuses a dtype that is not real.
+            return MappedMatrix(X.shape, np.asarray(X))
+    elif getattr(type(X), "_format", None) == "csr" and _stays(X.data, X.shape) and _can_be_cut(X):
+        return MappedMatrix(X.shape, np.asarray(X.data), np.asarray(X.indptr), np.asarray(X.indices))
+    return as_matrix(X, name, allow_1d=allow_1d)
+
+
+def _stays(values: np.ndarray, shape: tuple[int, ...]) -> bool:
+    if len(shape) != 2 or not PADDING < shape[0] < 2**31 or not 0 < shape[1] < 2**31 or not is_mapped(values):
+        return False
+    return shape[0] > tuning.rows_within(
+        _WHOLE_BYTES, values.size * _float_type(values).itemsize / shape[0], PADDING
+    )
+
+
+def _can_be_cut(X: Any) -> bool:
+    """Tell whether a CSR matrix's rows can be found. If not, `as_matrix` will say what is wrong."""
+    starts = np.asarray(X.indptr)
+    sound = starts.dtype.kind == "i" and starts.shape == (X.shape[0] + 1,) and starts[0] == 0
+    sound = sound and X.data.dtype.kind in "biuf" and X.indices.dtype.kind == "i"
+    return sound and starts[-1] <= len(X.data) == len(X.indices) and bool((starts[1:] >= starts[:-1]).all())
+
+
+def _float_type(values: np.ndarray) -> np.dtype:
+    """Return float32 if it holds every value of this dtype exactly, otherwise float64."""
+    return FLOAT32 if np.can_cast(values.dtype, FLOAT32) else FLOAT64
+
+
+def _converted(values: np.ndarray, n_threads: int) -> np.ndarray:
+    dtype = _float_type(values)
+    if values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned:
+        return values
+    floats = np.empty(values.shape, dtype)
+
+    def convert(first: int, stop: int) -> None:
+        # A long double beyond float64 becomes infinite, and is reported as that.
+        with np.errstate(over="ignore"):
+            floats[first:stop] = values[first:stop]
+
+    run_ranges(convert, len(values), _CONVERTING_CYCLES * values.size, n_threads)
+    return floats
+
+
+def row_spans(matrix: Matrix, n_bytes: float, most_rows: int = 2**31) -> list[slice]:
+    """Cut the rows into runs that take about `n_bytes` once converted, each a multiple of `PADDING` long."""
+    n_rows, value_bytes = len(matrix), _float_type(matrix.values).itemsize
+    if matrix.starts is None:
+        size = tuning.rows_within(int(n_bytes), matrix.shape[1] * value_bytes + _BYTES_PER_ROW, PADDING)
+    else:
+        size = tuning.rows_within(int(n_bytes), _BYTES_PER_ROW, PADDING)
+    size, edges = min(size, most_rows), [0]
+    while (first := edges[-1]) < n_rows:
+        stop = min(first + size, n_rows)
+        if matrix.starts is not None:
+            # The engines keep two or three copies of an entry, each with its column.
+            last_entry = int(matrix.starts[first]) + int(n_bytes) // (2 * (value_bytes + 4))
+            if int(matrix.starts[stop]) > last_entry:
+                fitting = int(np.searchsorted(matrix.starts[first:stop], last_entry, "right")) - 1
+                stop = min(stop, first + max(1, fitting // PADDING) * PADDING)
+        edges.append(stop)
+    return [slice(first, stop) for first, stop in pairwise(edges)]
+
+
+def part_spans(matrix: Matrix, most_rows: int = 2**31) -> list[slice]:
+    """Cut the rows into the parts in which an out-of-core search takes them."""
+    return row_spans(matrix, _part_bytes(matrix), most_rows)
+
+
+def _part_bytes(matrix: Matrix) -> int:
+    return min(max(matrix.values.nbytes // _PARTS_PER_MAP, _LEAST_PART_BYTES), _MOST_PART_BYTES)
+
+
+def summarize_rows(matrix: Matrix, name: str, n_threads: int = 1) -> Summary:
+    """Do as `summarize`, for mapped rows too."""
+    if type(matrix) is not MappedMatrix:
+        return summarize(matrix, name, n_threads)
+    if matrix.starts is None and (matrix.values.flags.c_contiguous or matrix.values.flags.f_contiguous):
+        # The order of the values does not matter here, so the file is read straight through.
+        flat = matrix.values.ravel("K")
+        size = _part_bytes(matrix) // _float_type(flat).itemsize
+        runs = (_converted(flat[first : first + size], n_threads) for first in range(0, len(flat), size))
+        parts = (Matrix((1, len(run)), run[None]) for run in runs)
+    else:
+        parts = (matrix.slice(span.start, span.stop, n_threads) for span in part_spans(matrix))
+    return reduce(Summary.merged, (summarize(part, name, n_threads) for part in parts))
