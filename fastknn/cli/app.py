@@ -19,7 +19,7 @@ from .flags import (
     modelling,
     with_groups,
 )
-from .output import PLOT_ENDINGS, check_target, deliver
+from .output import PLOT_ENDINGS, check_target, deliver, search_progress
 
 app = Typer(
     add_completion=False,
@@ -85,7 +85,8 @@ def recommend(
     from .jobs import recommend_job
 
     data = load(source, titles)
-    options = given(neighborhood, distance, metric=metric, neutral=neutral)
+    progress = search_progress(output, len(data.ratings))
+    options = given(neighborhood, distance, metric=metric, neutral=neutral, progress=progress)
     deliver(recommend_job(data, users, rates, options, n, candidates, exclude, predicted), output)
 
 
@@ -145,7 +146,9 @@ def similar(
     from .jobs import similar_job
 
     by = "user" if user or users else "item"
-    deliver(similar_job(load(source, titles), by, user or item, given(distance, metric=metric, k=k)), output)
+    data = load(source, titles)
+    options = given(distance, metric=metric, k=k, progress=search_progress(output, len(data.ratings)))
+    deliver(similar_job(data, by, user or item, options), output)
 
 
 @app.command()

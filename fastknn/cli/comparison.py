@@ -1,5 +1,6 @@
 """The `evaluate` command: which metric serves these ratings best."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,13 @@ from ..scoring.recommender import Recommender
 from ..scoring.table import Table
 from .flags import Output
 from .messages import say
-from .output import new_file, on_terminal, write
+from .output import new_file, on_terminal, progress_bar, write
 
 # Each kind's default comes first, since the others are measured against the first.
 _USUAL_METRICS = {
     "predictor": ["pearson", "cosine", "euclidean", "manhattan"],
     "recommender": ["cosine", "pearson", "euclidean", "manhattan"],
 }
-_MODELS = {"predictor": Predictor, "recommender": Recommender}
 _MEASURES = {
     "predictor": ("Predicting ratings: a lower RMSE is better", ["rmse", "mae", "coverage"]),
     "recommender": (
@@ -28,6 +28,25 @@ _MEASURES = {
         ["ndcg", "recall", "precision", "catalog_coverage"],
     ),
 }
+
+
+class _Counted:
+    """Makes a model report each fold that it starts on."""
+
+    on_fit: Callable[[], object]
+
+    def fit(self, ratings: Any) -> Any:
+        self.on_fit()
+        return super().fit(ratings)  # type: ignore[misc]
+
+
+class _CountedPredictor(_Counted, Predictor): ...
+
+
+class _CountedRecommender(_Counted, Recommender): ...
+
+
+_MODELS = {"predictor": _CountedPredictor, "recommender": _CountedRecommender}
 
 
 def candidates(
@@ -54,7 +73,10 @@ def compare(
     if plot is not None:
         require_extra("matplotlib")
     say(f"Judging {len(models)} models, each on {options['folds']} folds of every user's ratings.")
-    table = evaluate(ratings, models, **options)
+    with progress_bar(output, total=len(models) * options["folds"], unit=" fits") as bar:
+        for model in models.values():
+            model.on_fit = bar.update
+        table = evaluate(ratings, models, **options)
     table = Table(table.columns | {"model": [name.split()[-1] for name in table.model]})
     kinds = list(dict.fromkeys(name.split()[0] for name in models))
     table = table[np.isin(table.kind, kinds)]

@@ -60,7 +60,7 @@ def load(source: Input, titles: str | None = None, *, example_users: int = USERS
             raise ValueError("options for reading a file were given, but no RATINGS file.")
         ratings, how = (
             example_ratings(example_users),
-            "No file given, so this is the simulated built-in example",
+            "Using the built-in example (simulated)",
         )
     else:
         ratings, layout = load_ratings(source.ratings, source.read_options())

@@ -57,6 +57,8 @@ class Job:
         Columns that mix integer labels with text, and so are written as text.
     preview : int or None
         How many rows a terminal should show, if fewer than usual.
+    why_absent : str or None
+        What to say of keys that get no rows, if that needs explaining.
     """
 
     keys: Table
@@ -65,6 +67,7 @@ class Job:
     titles: Titles | None = None
     as_text: tuple[str, ...] = ()
     preview: int | None = None
+    why_absent: str | None = None
 
     @property
     def unit(self) -> str:
@@ -126,7 +129,10 @@ def similar_job(data: Data, by: str, typed: list[str] | None, options: dict[str,
     keys = Table({by: names.find_all(typed) if typed else names.labels})
     titles = _titles(data, item="title", neighbor="neighbor_title") if by == "item" else None
     score = partial(_similar, SimilarRows(data.ratings, by=by, **options))
-    return Job(keys, score, titles=titles, preview=_preview(data, keys, names))
+    why = "They share too few ratings with any other."
+    if options.get("metric") in ("pearson", "correlation"):
+        why = "Pearson needs shared ratings that vary; --metric cosine does not."
+    return Job(keys, score, titles=titles, preview=_preview(data, keys, names), why_absent=why)
 
 
 def _recommend(model: Recommender, predictor: Predictor | None, lists: dict, keys: Table) -> Iterator[Table]:
@@ -182,7 +188,10 @@ def _pairs(data: Data, path: str) -> tuple[Table, tuple[str, ...]]:
     unknown = (data.ratings.user_lookup.find(keys.user) < 0) | (data.ratings.item_lookup.find(keys.item) < 0)
     if unknown.any():
         first = tuple(keys[int(unknown.argmax())].values())
-        say(f"Note: {unknown.sum():,} of {len(keys):,} pairs have an unknown user or item, such as {first}.")
+        problem = f"{unknown.sum():,} of {len(keys):,} pairs have an unknown user or item, such as {first}."
+        if unknown.all() and set(keys.user[:100].tolist()) <= set(data.ratings.items.tolist()):
+            raise FileError(f"{path}: {problem} If items come first, head the columns item and user.")
+        say(f"Note: {problem}")
     return keys, tuple(mixed)
 
 

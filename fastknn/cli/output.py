@@ -7,15 +7,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from ..io.options import quoted
 from .messages import say
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from ..scoring.table import Table
     from .flags import Output
     from .jobs import Job
 
 TABLE_ENDINGS = (".csv", ".parquet")
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
+_LONG_SEARCH = 3_000_000
+_NEXT_STEPS = {
+    "user": 'Now try: fastknn recommend --rate "Up=9" --rate "Cars=3"',
+    "item": 'Now try: fastknn similar --item "Up"',
+}
 
 
 class OutputClosedError(Exception):
@@ -49,6 +57,8 @@ def deliver(job: "Job", output: "Output") -> None:
         from .terminal import show_first_rows
 
         show_first_rows(_tracked(job, output), job.preview)
+        if job.preview:
+            say(_NEXT_STEPS[job.unit])
     else:
         write(_tracked(job, output), output.path)
 
@@ -89,8 +99,18 @@ def progress_bar(output: "Output", **options: Any) -> Any:
     """Return a bar on standard error, which leaves no trace."""
     from tqdm import tqdm
 
-    shown = sys.stderr.isatty() if output.progress is None else output.progress
-    return tqdm(disable=not shown, leave=False, file=sys.stderr, **options)
+    return tqdm(
+        desc="Working (a first run compiles)", disable=not _shows_progress(output), leave=False, **options
+    )
+
+
+def search_progress(output: "Output", n_ratings: int) -> bool:
+    """Tell whether the neighbour search, which precedes a block of results, is long enough for its own bar."""
+    return _shows_progress(output) and n_ratings >= _LONG_SEARCH
+
+
+def _shows_progress(output: "Output") -> bool:
+    return sys.stderr.isatty() if output.progress is None else output.progress
 
 
 def _tracked(job: "Job", output: "Output") -> Iterator["Table"]:
@@ -98,11 +118,22 @@ def _tracked(job: "Job", output: "Output") -> Iterator["Table"]:
         yield job.finish(job.newcomer)
         if not len(job.keys):
             return
+    listed = []
     with progress_bar(output, total=len(job.keys), unit=f" {job.unit}s") as bar:
         for table in job.tables(job.keys):
-            if job.unit == "pair" or not len(table):
+            if job.unit == "pair":
                 bar.update(len(table))
             else:
-                keys = table[job.unit]
-                bar.update(1 + int((keys[1:] != keys[:-1]).sum()))
+                listed.append(_run_starts(table[job.unit]))
+                bar.update(len(listed[-1]))
             yield table
+    if job.why_absent and sum(map(len, listed)) < len(job.keys):
+        found = {key for keys in listed for key in keys.tolist()}
+        absent = [key for key in job.keys[job.unit].tolist() if key not in found]
+        say(f"Note: no neighbour was found for {job.unit} {quoted(absent, 5)}. {job.why_absent}")
+
+
+def _run_starts(keys: "np.ndarray") -> "np.ndarray":
+    import numpy as np
+
+    return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])

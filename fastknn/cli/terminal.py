@@ -37,7 +37,7 @@ def show_first_rows(tables: Iterable[Table], most: int | None) -> None:
         shown = starts[-1] if len(starts) and "rank" in table.columns else most
     show(table[:shown])
     if shown < len(table):
-        say(f"These are the first {shown:,} rows. For all, use -o FILE.csv or a pipe; or pick one --{key}.")
+        say(f"These are the first {shown:,} rows. For all, use -o FILE.csv or a pipe.")
     elif not shown:
         say("There is nothing to list.")
 

@@ -60,7 +60,9 @@ def _named_as_long(grid: Grid) -> bool:
     user, item, rating = (named(grid, role) for role in ("user", "item", "rating"))
     sure = sum(bool(columns) and rank_of(grid, columns[0]) < SUGGESTIVE for columns in (user, item, rating))
     if rating:
-        return bool(user and item) or sure > 1 or grid.width <= 3
+        return (
+            bool(user and item) or sure > 1 or grid.width <= 3 or (sure > 0 and grid.distinct_share(0) < 0.8)
+        )
     # A wide table may have a film called "Game" or "Show".
     return bool(user and item) and (
         grid.width <= 3 or grid.distinct_share(user[0]) < 1 or (sure > 1 and rank_of(grid, item[0]) == 0)
@@ -152,6 +154,8 @@ def _by_position(grid: Grid, found: dict[str, int], roles: tuple[str, ...]) -> d
             'with user= and item=. If each column is an item, pass layout="wide".'
         )
     if "rating" in found or "rating" not in roles:
+        ids = [place for place in rest if plain(grid.name(place)).endswith("id")]
+        rest = ids if len(ids) == len(labels) else rest
         if labels and grid.names and len(rest) > len(labels):
             raise _unclear(grid, labels, rest)
         return dict(zip(labels, rest, strict=False))

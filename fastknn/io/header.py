@@ -1,6 +1,8 @@
 """Finding the table among a file's cells: where it starts, and whether it has a header."""
 
+import statistics
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -66,14 +68,21 @@ def _count_captions(grid: Grid, head: np.ndarray, options: ReadOptions) -> int:
             return place
         if len(row) == width and any(grid.kind(cell) is Kind.NUMBER for cell in row[1:]):
             break
-    for place, row in enumerate(filled):
-        blank_corner = len(row) == width - 1 > 1 and not head[place, 0]
-        short = len(row) < width and len(row) <= max(2, width / 2) and not blank_corner
-        wordy = any(grid.kind(cell) is Kind.TEXT for cell in row[:1])
-        rated = any(grid.kind(cell) is Kind.NUMBER for cell in row[1:]) and not row[0].endswith(":")
-        if not short or not wordy or rated:
-            return place
-    return 0
+    captions = takewhile(lambda place: _is_caption(grid, filled[place:], width), range(len(head) - 1))
+    return len(list(captions))
+
+
+def _is_caption(grid: Grid, rows: list[list[str]], width: int) -> bool:
+    """Judge the first of some rows, given without their blank cells, of which the fullest has `width`."""
+    (first, *rest), following, size = rows[0], rows[1], len(rows[0])
+    if size == width or size > max(2, width / 2) or grid.kind(first) is not Kind.TEXT:
+        return False
+    if not rest or first.endswith(":"):
+        return True
+    rated, above_data = (any(grid.kind(cell) is Kind.NUMBER for cell in row) for row in (rest, following))
+    # A header that lacks its corner is short too, and one overlong line makes all the others look short.
+    lacks_corner = size == width - 1 and above_data
+    return not rated and not lacks_corner and size < statistics.median_high(map(len, rows[1:]))
 
 
 def _names_columns(row: list[str], options: ReadOptions) -> bool:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import math
 import re
 from collections import Counter
 
@@ -16,7 +17,6 @@ from .options import FileError, ReadOptions, note, quoted
 
 # A table's few accents cannot tell the single-byte encodings apart, so only the commonest is tried.
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# In order of preference: a file with semicolons may also have a decimal comma on every line.
 _SEPARATORS = ["::", "\t", ";", "|", ","]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # Arrow splits on one character, so this one stands in for "::".
@@ -119,12 +119,14 @@ def _stated_separator(options: ReadOptions, preamble: list[bytes]) -> str | None
 
 def _guess_separator(lines: list[str]) -> str:
     """Return the separator that splits the most lines into equally many fields, or else a space."""
-    steadiness = {}
+    merits = {}
     for separator in _SEPARATORS:
         widths = [len(row) for row in _split(lines, separator) if len(row) > 1]
         if 2 * len(widths) >= len(lines):
-            steadiness[separator] = len(widths) + max(Counter(widths).values())
-    return max(steadiness, key=steadiness.__getitem__, default=" ")
+            width, steady = Counter(widths).most_common(1)[0]
+            # Commas and pipes also stand inside fields, as decimal marks and in lists of genres.
+            merits[separator] = (len(widths) + steady, width if separator in ",|" else math.inf)
+    return max(merits, key=merits.__getitem__, default=" ")
 
 
 def _split(lines: list[str], separator: str, quoting: bool = True) -> list[list[str]]:

@@ -1,6 +1,8 @@
 """Wide tables: a row for each user and a column for each item, or the other way round."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -36,15 +38,10 @@ def read_wide(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
     values = ratings_in(grid, columns, options).T
     if label is None and _counts_ratings(values):
         columns, values = columns[1:], values[:, 1:]
-    if grid.names:
-        kept = _without_summaries(values.T, [grid.name(column) for column in columns], "column")
-        columns, values = columns[:kept], values[:, :kept]
-    if label is not None:
-        last_rows = range(max(0, len(grid) - 5), len(grid))
-        kept = _without_summaries(values, [grid.cell(row, label) for row in last_rows], grid.unit)
-        grid, values = (
-            (grid, values) if kept == len(grid) else (grid.where(np.arange(len(grid)) < kept), values[:kept])
-        )
+    height, width = _without_summaries(grid, label, columns, values)
+    if height < len(grid):
+        grid = grid.where(np.arange(len(grid)) < height)
+    columns, values = columns[:width], values[:height, :width]
     _note_off_scale(grid, columns, values)
     rows = np.arange(len(grid)) if label is None else np.take(*labels_in(grid, label, row_noun))
     headings = _headings(grid, columns, column_noun)
@@ -64,8 +61,8 @@ def _label_column(grid: Grid, options: ReadOptions) -> int | None:
     # A name serves better than a form's running "ID", and anything better than a film's "Title" or "Name".
     by_name.sort(key=lambda place: (rank_of(grid, place) >= SUGGESTIVE, place not in texts))
     filled = [place for place in by_name if all(grid.sample[:, place])]
-    if filled and (grid.distinct_share(filled[0]) > 0.5 or len(texts) < 2):
-        return filled[0]
+    if telling := [place for place in filled if grid.distinct_share(place) > 0.5 or len(texts) < 2]:
+        return telling[0]
     if _holds_ids(grid, columns) and (columns[0] not in texts or grid.distinct_share(columns[0]) > 0.5):
         return columns[0]
     if len(texts) > 1 and grid.names:
@@ -145,20 +142,33 @@ def _counts_ratings(values: np.ndarray) -> bool:
     return False
 
 
-def _without_summaries(values: np.ndarray, last_names: list[str], unit: str) -> int:
-    """Return how many rows are left without the closing ones that total or average the others."""
-    kept = len(values)
-    names = last_names[::-1]
-    while len(values) - kept < len(names) and kept > 1 and plain(names[len(values) - kept]) in _SUMMARIES:
-        kept -= 1
-    if kept == len(values):
-        return kept
-    found = quoted(last_names[kept - len(values) :])
-    if all(_summarises(row, values[:kept]) for row in values[kept:]):
-        note(f"The {unit} {found} sums up the others, so it was left out.")
-        return kept
-    note(f"The {unit} {found} was read as ratings. If it sums up the others, delete it.")
-    return len(values)
+def _without_summaries(
+    grid: Grid, label: int | None, columns: list[int], values: np.ndarray
+) -> tuple[int, int]:
+    """Return the shape of the values without the closing rows and columns that total or average the rest."""
+    rows = _summary_names(range(len(grid)), lambda row: "" if label is None else grid.cell(row, label))
+    headings = _summary_names(columns, grid.name)
+    height, width = len(grid) - len(rows), len(columns) - len(headings)
+    return (
+        height if _are_summaries(values[:, :width], rows, grid.unit) else len(grid),
+        width if _are_summaries(values[:height].T, headings, "column") else len(columns),
+    )
+
+
+def _summary_names(places: Sequence[int], name: Callable[[int], str]) -> list[str]:
+    """Return the names, such as "Total", at the end of some rows or columns."""
+    return list(takewhile(lambda text: plain(text) in _SUMMARIES, map(name, places[:0:-1])))[::-1]
+
+
+def _are_summaries(values: np.ndarray, names: list[str], unit: str) -> bool:
+    """Tell whether the last rows, which have these names, do sum up the others. "Sum" is a name too."""
+    if not names:
+        return False
+    if all(_summarises(row, values[: -len(names)]) for row in values[-len(names) :]):
+        note(f"The {unit} {quoted(names)} sums up the others, so it was left out.")
+        return True
+    note(f"The {unit} {quoted(names)} was read as ratings. If it sums up the others, delete it.")
+    return False
 
 
 def _summarises(row: np.ndarray, others: np.ndarray) -> bool:

@@ -1,0 +1,27 @@
+import warnings
+
+import pytest
+
+import fastknn as fk
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_notes():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        warnings.simplefilter("error", RuntimeWarning)
+        yield
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="ratings.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def read(save):
+    return lambda content, **options: fk.read_ratings(save(content), **options)
