@@ -44,7 +44,8 @@ class Center:
         mean = float(users.values.mean(dtype=np.float64))
         center = Center(kind, by, mean, Side.of(len(users)), Side.of(len(items)))
         if kind == "baseline":
-            return replace(center, items=_item_biases(users, items, mean)).for_users(users)
+            _, biases = alternating_biases(users, items, mean)
+            return replace(center, items=Side.of(len(items), biases)).for_users(users)
         if kind != "global" and by == "item":
             return replace(center, items=_own_means(items, mean, kind))
         return center.for_users(users)
@@ -79,17 +80,23 @@ class Center:
         return residuals
 
 
-def _item_biases(users: Matrix, items: Matrix, mean: float) -> Side:
-    """Alternate between item and user biases, up to the last round's items."""
+def alternating_biases(
+    users: Matrix,
+    items: Matrix,
+    mean: float,
+    rounds: int = _ROUNDS,
+    regularization: tuple[float, float] = (_USER_REGULARIZATION, _ITEM_REGULARIZATION),
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the users' and the items' biases, each fitted in turn to what the other leaves, items first."""
     user_counts, item_counts = users.lengths(), items.lengths()
     user_excess = row_sums(users, users.values) - mean * user_counts
     item_excess = row_sums(items, items.values) - mean * item_counts
     rated = replace(users, values=np.ones(len(users.values))).to_csr()
-    biases = item_excess / (item_counts + _ITEM_REGULARIZATION)
-    for _ in range(_ROUNDS - 1):
-        user_biases = (user_excess - rated @ biases) / (user_counts + _USER_REGULARIZATION)
-        biases = (item_excess - user_biases @ rated) / (item_counts + _ITEM_REGULARIZATION)
-    return Side.of(len(items), biases)
+    user_biases, item_biases = np.zeros(len(users)), np.zeros(len(items))
+    for _ in range(rounds):
+        item_biases = (item_excess - user_biases @ rated) / (item_counts + regularization[1])
+        user_biases = (user_excess - rated @ item_biases) / (user_counts + regularization[0])
+    return user_biases, item_biases
 
 
 def _own_means(rows: Matrix, mean: float, kind: str) -> Side:

@@ -74,6 +74,11 @@ class Donors:
         so ``holders.columns[entry]`` is the donor and ``holders.values[entry]`` its value.
     """
 
+    own_distance = math.nan
+    """A subclass may let each row be its own donor at this distance, whatever the metric says of it."""
+    has_shortlists = True
+    """A shortlist knows no `own_distance`, and breaks ties by row; the other routes do by entry of `holders`."""
+
     def __init__(self, index: Index, rows: Matrix, holders: Matrix) -> None:
         self.index, self.rows, self.holders = index, rows, holders
         self.pattern = Pattern(*parts(holders)[:2])
@@ -81,7 +86,7 @@ class Donors:
         self.longest = int(self.lengths.max(initial=0))
 
     def __reduce__(self) -> tuple:
-        return Donors, (self.index, self.rows, self.holders)
+        return type(self), (self.index, self.rows, self.holders)
 
     def select(
         self,
@@ -197,7 +202,7 @@ class _Search:
     def from_shortlists(self, wanted: Wanted) -> Wanted:
         """Look for common columns among each query's nearest rows, rather than among all their holders."""
         donors, n_rows = self.donors, len(self.donors.rows)
-        if len(donors.holders.values) < _COMMON * n_rows * len(donors.holders):
+        if not donors.has_shortlists or len(donors.holders.values) < _COMMON * n_rows * len(donors.holders):
             return wanted
         lengths = donors.lengths[wanted.columns]
         common = lengths >= _COMMON * n_rows
@@ -290,7 +295,7 @@ class _Search:
         for span in spans(len(slots), size):
             chunk = wanted.take(span)
             picks = Selection(*(field[: len(chunk.positions)] for field in room))
-            yield chunk, Cells(slots[span], chunk.columns, barred[span]), picks
+            yield chunk, Cells(slots[span], chunk.columns, barred[span], self.donors.own_distance), picks
 
     def _scratch(self) -> Scratch:
         size = self.donors.longest + PADDING

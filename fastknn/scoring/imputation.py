@@ -43,19 +43,24 @@ def impute(X: Any, *, k: int = 5, weights: str = "uniform", **options: Any) -> A
     rows = as_matrix(X, "X")
     filled = _dense_copy(rows)
     index, holders = Index(rows, **options), transposed(rows)
-    lengths = holders.lengths()
-    n_gaps = np.count_nonzero(lengths) - rows.lengths()
-    if n_gaps.any():
-        donors, values = Donors(index, rows, holders), holders.values.astype(np.float64, copy=False)
-        weighting = Weighting(
-            k, weights, 0.0, similarity_scale(index, rows) if weights == "similarity" else None
-        )
-        column_means = row_sums(holders, values) / np.maximum(lengths, 1)
-        for span in spans_by_cost(n_gaps, GAPS_PER_BATCH):
-            gap_rows, gap_columns = np.nonzero(np.isnan(filled[span]) & (lengths > 0))
-            means, counts = weighting.means(donors, values, gap_rows + span.start, gap_columns)
-            filled[span][gap_rows, gap_columns] = np.where(counts > 0, means, column_means[gap_columns])
+    if len(holders.values) < len(rows) * np.count_nonzero(holders.lengths()):
+        scale = similarity_scale(index, rows) if weights == "similarity" else None
+        fill_gaps(filled, Donors(index, rows, holders), Weighting(k, weights, 0.0, scale))
     return _like(X, filled)
+
+
+def fill_gaps(
+    filled: np.ndarray, donors: Donors, weighting: Weighting, queries: Matrix | None = None
+) -> None:
+    """Fill, in place, a dense copy of `queries` or, by default, of the donors' own rows."""
+    holders, lengths = donors.holders, donors.lengths
+    values = holders.values.astype(np.float64, copy=False)
+    column_means = row_sums(holders, values) / np.maximum(lengths, 1)
+    fillable = np.isnan(filled) & (lengths > 0)
+    for span in spans_by_cost(np.count_nonzero(fillable, axis=1), GAPS_PER_BATCH):
+        gap_rows, gap_columns = np.nonzero(fillable[span])
+        means, counts = weighting.means(donors, values, gap_rows + span.start, gap_columns, queries)
+        filled[span][gap_rows, gap_columns] = np.where(counts > 0, means, column_means[gap_columns])
 
 
 def _dense_copy(rows: Matrix) -> np.ndarray:

@@ -22,6 +22,7 @@ class Cells(NamedTuple):
     queries: np.ndarray
     columns: np.ndarray
     barred: np.ndarray  # A row that may not be picked, or -1.
+    barred_distance: float = np.nan  # A number lets that row be picked after all, at this distance.
 
 
 class Pattern(NamedTuple):
@@ -136,7 +137,7 @@ def _select(
     column, k = cells.columns[cell], out.entries.shape[1]
     first = holders.starts[column]
     candidates = holders.indices[first : holders.starts[column + 1]]
-    distances = scratch.distances[: _gather(row, candidates, cells.barred[cell], scratch.distances)]
+    distances = scratch.distances[: _gather(row, candidates, cells, cell, scratch.distances)]
     threshold = _threshold(distances, k, limit) if len(candidates) > k else limit
     count = np.uint64(0)
     for place in range(len(candidates)):
@@ -152,11 +153,12 @@ def _select(
 
 
 @inline
-def _gather(row: np.ndarray, candidates: np.ndarray, barred: int, room: np.ndarray) -> int:
+def _gather(row: np.ndarray, candidates: np.ndarray, cells: Cells, cell: int, room: np.ndarray) -> int:
     """Put the candidates' distances side by side, padded with NaN, and return the padded length."""
+    barred = cells.barred[cell]
     saved = row[barred]
     if barred >= 0:
-        row[barred] = np.nan
+        row[barred] = cells.barred_distance
     for place in range(len(candidates)):
         room[place] = row[candidates[place]]
     if barred >= 0:
