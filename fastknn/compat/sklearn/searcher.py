@@ -1,0 +1,85 @@
+"""An `Index` that reads rows and reports distances as scikit-learn does."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from ...scoring.compressed import parts, row_sums
+from ...search.index import Index
+from ...search.inputs import as_matrix
+from ...search.matrix import Matrix, offsets
+from ...search.options import check_amount
+from ..metrics import PeerMetric
+
+_FITTED, _ASKING = 0, 1
+
+
+class Searcher:
+    """The fitted rows. Every X has passed scikit-learn's checks, and None stands for those rows."""
+
+    def __init__(self, X: Any, metric: PeerMetric, n_jobs: int | None) -> None:
+        self.metric = metric
+        self.pads = metric.options["metric"] == "cosine" and not metric.masked
+        rows = self._read(X)
+        # Set if the fitted rows must ask in another form than they answer.
+        self.own_queries = _padded(rows, _ASKING) if self.pads and _is_zero(rows).any() else None
+        fitted = _padded(rows, _FITTED) if self.pads else rows.copy()
+        self.index = Index(fitted, **metric.options, n_jobs=n_jobs)
+
+    def nearest(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return distances and indices of shape (queries, k). A slot that no row fills holds (NaN, -1)."""
+        queries, exclude = self._queries(X)
+        distances, indices, _ = self.index.kneighbors(queries, k=k, exclude=exclude)
+        distances[indices < 0] = np.nan
+        return self._reported(distances), indices
+
+    def within(self, X: Any, radius: Any) -> csr_array:
+        """Return the distances of at most `radius`, of shape (queries, rows)."""
+        radius = check_amount(radius, "radius", finite=False)
+        queries, exclude = self._queries(X)
+        radius = np.sqrt(radius) if self.metric.squared else radius
+        found = self.index.radius_neighbors(queries, radius=radius, exclude=exclude)
+        found.data = self._reported(found.data)
+        return found
+
+    def _read(self, X: Any) -> Matrix:
+        if issparse(X) and not self.metric.masked and not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return as_matrix(X, "X")
+
+    def _queries(self, X: Any) -> tuple[Matrix | None, np.ndarray | None]:
+        if X is not None:
+            return _padded(self._read(X), _ASKING) if self.pads else self._read(X), None
+        return self.own_queries, None if self.own_queries is None else np.arange(len(self.own_queries))
+
+    def _reported(self, distances: np.ndarray) -> np.ndarray:
+        # scikit-learn keeps float32 only for its cosine and masked distances.
+        if not (self.pads or self.metric.masked):
+            distances = distances.astype(np.float64, copy=False)
+        return np.square(distances, out=distances) if self.metric.squared else distances
+
+
+def _is_zero(rows: Matrix) -> np.ndarray:
+    nonzero = rows.values != 0
+    return (nonzero.sum(axis=1) if rows.starts is None else row_sums(rows, nonzero)) == 0
+
+
+def _padded(rows: Matrix, side: int) -> Matrix:
+    """Add two columns, and point each zero row along the one that belongs to its side.
+
+    A zero row has no cosine, but scikit-learn puts it at distance 1 from every row. At right angles
+    to them all, it gets that distance, and the other rows keep theirs.
+    """
+    zero, column = _is_zero(rows), rows.shape[1] + side
+    shape = len(rows), rows.shape[1] + 2
+    if rows.starts is None:
+        values = np.zeros(shape, rows.values.dtype)
+        values[:, :-2], values[:, column] = rows.values, zero
+        return replace(rows, shape=shape, values=values)
+    starts, columns, values = parts(rows)
+    ends = starts[1:][zero]
+    columns = np.insert(columns, ends, column).view(np.int32)
+    return Matrix(shape, np.insert(values, ends, 1), starts + offsets(zero), columns)

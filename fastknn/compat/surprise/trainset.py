@@ -1,0 +1,92 @@
+"""Read a Surprise `Trainset` into arrays, and fit its baselines."""
+
+from collections.abc import Callable, Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ...kernels.scoring.biases import descend_once
+from ...kernels.scoring.votes import Rows
+from ...scoring.centers import alternating_biases
+from ...scoring.compressed import entry_rows, parts, transposed
+from ...search.matrix import Matrix, offsets
+from ...search.options import check_amount, check_choice, check_count
+
+_BASELINE_OPTIONS = ("method", "n_epochs", "reg_u", "reg_i", "reg", "learning_rate")
+
+
+def read_lists(lists: Mapping[int, list], shape: tuple[int, int]) -> Matrix:
+    """Return `ur` or `ir` compressed. Against the rule for a `Matrix`, each row keeps its training order."""
+    rows = [lists.get(row, ()) for row in range(shape[0])]
+    starts = offsets(np.fromiter(map(len, rows), np.int64, len(rows)))
+    flat = np.fromiter(chain.from_iterable(chain.from_iterable(rows)), np.float64, 2 * starts[-1])
+    columns, values = flat[0::2], flat[1::2].copy()
+    if not len(values):
+        raise ValueError("the trainset has no ratings")
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "the trainset has a rating that is NaN or infinite; drop those rows before loading it"
+        )
+    if not 0 <= columns.min() <= columns.max() < shape[1]:
+        raise ValueError(
+            "the trainset has an inner id out of range; build it with one of Surprise's Dataset methods"
+        )
+    return Matrix(shape, values, starts, columns.astype(np.int32))
+
+
+def read_ratings(trainset: Any, user_based: bool) -> tuple[Matrix, Matrix]:
+    """Return the rows to compare and, for each of their columns, the rows that have it, in training order."""
+    shape = trainset.n_users, trainset.n_items
+    holders = read_lists(trainset.ir, shape[::-1]) if user_based else read_lists(trainset.ur, shape)
+    rows = transposed(holders)
+    columns, owners = parts(rows)[1], entry_rows(rows)
+    repeats = np.flatnonzero((columns[1:] == columns[:-1]) & (owners[1:] == owners[:-1]))
+    if len(repeats):
+        pair = int(owners[repeats[0]]), int(columns[repeats[0]])
+        user, item = pair if user_based else pair[::-1]
+        raise ValueError(
+            f"user {trainset.to_raw_uid(user)!r} rated item {trainset.to_raw_iid(item)!r} more than once; keep one "
+            "rating for each pair, as with frame.drop_duplicates([user, item], keep='last')"
+        )
+    return rows, holders
+
+
+def inner_ids(raw_ids: list, to_inner: Callable[[Any], int]) -> np.ndarray:
+    """Return the inner id of each raw one, or -1 if the trainset lacks it."""
+    known = dict.fromkeys(raw_ids, -1)
+    for raw in known:
+        try:
+            known[raw] = to_inner(raw)
+        except ValueError:
+            continue
+    return np.fromiter(map(known.__getitem__, raw_ids), np.int32, len(raw_ids))
+
+
+def check_keys(options: Mapping[str, Any], name: str, known: tuple[str, ...]) -> None:
+    """Refuse a key that Surprise would pass over in silence, such as a misspelt one."""
+    for key in options:
+        if key not in known:
+            raise ValueError(f"{key!r} in {name} would have no effect; the keys are {', '.join(known)}")
+
+
+def fit_biases(
+    trainset: Any, users: Matrix, items: Matrix, options: Mapping[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the users' and the items' biases, for Surprise's `bsl_options`."""
+    check_keys(options, "bsl_options", _BASELINE_OPTIONS)
+    method = check_choice(options.get("method", "als"), "method in bsl_options", ("als", "sgd"))
+    epochs = check_count(options.get("n_epochs", 10 if method == "als" else 20), "n_epochs", least=0)
+    mean = float(users.values.mean())
+
+    def amount(name: str, default: float) -> float:
+        return check_amount(options.get(name, default), name)
+
+    if method == "als":
+        return alternating_biases(users, items, mean, epochs, (amount("reg_u", 15), amount("reg_i", 10)))
+    rate, decay = amount("learning_rate", 0.005), amount("reg", 0.02)
+    in_order = Rows(*parts(read_lists(trainset.ur, users.shape)))
+    biases = np.zeros(len(users)), np.zeros(len(items))
+    for _ in range(epochs):
+        descend_once(in_order, mean, rate, decay, *biases)
+    return biases

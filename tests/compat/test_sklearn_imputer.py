@@ -1,0 +1,135 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import impute, metrics
+
+from fastknn import reference
+from fastknn.compat.sklearn import KNNImputer, nan_euclidean_distances
+from fastknn.scoring import imputation
+
+from .samples import assert_same, normal
+
+N = np.nan
+
+
+def with_empty_parts(rows, seed, marker=N):
+    """Return tie-free values with gaps, an empty row, an empty column and a full one."""
+    X = normal(rows, 8, gaps=0.25, seed=seed)
+    X[:, 5] = normal(rows, 1, seed=seed + 9)[:, 0]
+    X[2] = X[:, 3] = N
+    return np.where(np.isnan(X), marker, X)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance", lambda distances: 1 / (1 + distances**2)])
+@pytest.mark.parametrize("missing_values", [N, -1, 0])
+@pytest.mark.parametrize("add_indicator", [False, True])
+@pytest.mark.parametrize("keep_empty_features", [False, True])
+def test_equals_sklearn(weights, missing_values, add_indicator, keep_empty_features):
+    options = {
+        "weights": weights,
+        "missing_values": missing_values,
+        "add_indicator": add_indicator,
+        "keep_empty_features": keep_empty_features,
+    }
+    Y, X = with_empty_parts(60, 0, missing_values), with_empty_parts(25, 1, missing_values)
+    X[::2, 3] = 4.5
+    ours, theirs = KNNImputer(**options), impute.KNNImputer(**options)
+    assert_same(ours.fit_transform(Y), theirs.fit_transform(Y))
+    assert_same(ours.transform(X), theirs.transform(X))
+    assert_same(ours.transform(normal(3, 8)), theirs.transform(normal(3, 8)))
+    names = theirs.get_feature_names_out().tolist()
+    if keep_empty_features and "x3" not in names:
+        names.insert(3, "x3")  # scikit-learn keeps this column but loses its name.
+    assert ours.get_feature_names_out().tolist() == names
+
+
+@pytest.mark.parametrize("k", [1, 7, 1000])
+def test_equals_sklearn_across_batches_and_shortlists(k, monkeypatch):
+    monkeypatch.setattr(imputation, "GAPS_PER_BATCH", 200)
+    Y, X = normal(500, 10, gaps=0.15), normal(200, 10, gaps=0.3, seed=1)
+    ours, theirs = (kind(n_neighbors=k).fit(Y) for kind in (KNNImputer, impute.KNNImputer))
+    for queries in (Y, X):
+        assert_same(ours.transform(queries), theirs.transform(queries))
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize(
+    "X",
+    [
+        [[2, 4], [N, 1], [3, N]],
+        [[1], [N], [5]],
+        [[N, N], [N, N]],
+        [[1, 2, N], [1, 2, 7], [1, 3, 9], [5, 5, 5]],
+    ],
+)
+def test_few_donors_none_and_an_exact_match(X, weights):
+    options = {"n_neighbors": 2, "weights": weights}
+    assert_same(KNNImputer(**options).fit_transform(X), impute.KNNImputer(**options).fit_transform(X))
+
+
+def test_a_callable_sees_the_nearest_first():
+    X = normal(50, 6, gaps=0.2)
+    first_only = KNNImputer(weights=lambda distances: np.ones_like(distances) * [1, 0, 0, 0, 0])
+    assert_same(first_only.fit_transform(X), impute.KNNImputer(n_neighbors=1).fit_transform(X))
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "cosine", "pearson"])
+def test_other_masked_metrics_equal_the_oracle(metric):
+    X = normal(40, 20, gaps=0.2)
+    assert_same(KNNImputer(metric=f"nan_{metric}").fit_transform(X), reference.impute(X, metric=metric))
+
+
+def test_dtypes():
+    X = normal(30, 6, gaps=0.2).astype(np.float32)
+    assert_same(KNNImputer().fit_transform(X), impute.KNNImputer().fit_transform(X), 1e-5)
+    counts = np.array([[1, -1], [2, 5], [9, 8], [4, 6]])
+    options = {"missing_values": -1, "n_neighbors": 2, "add_indicator": True}
+    assert_same(*(kind(**options).fit_transform(counts) for kind in (KNNImputer, impute.KNNImputer)))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_only_copy_false_fills_in_place(order, monkeypatch):
+    monkeypatch.setattr(imputation, "GAPS_PER_BATCH", 10)
+    X = np.array(normal(30, 6, gaps=0.2), order=order)
+    expected = KNNImputer().fit_transform(X)
+    assert np.isnan(X).any()
+    assert KNNImputer(copy=False).fit_transform(X) is X
+    assert_same(X, expected)
+
+
+def test_frames_keep_their_labels():
+    frame = pd.DataFrame(with_empty_parts(20, 0), columns=list("abcdefgh"), index=range(40, 0, -2))
+    frame = frame.astype({"a": "Float64"})
+    ours, theirs = (
+        kind(add_indicator=True).set_output(transform="pandas").fit_transform(frame)
+        for kind in (KNNImputer, impute.KNNImputer)
+    )
+    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": np.dot}, "cannot compute a callable"),
+        ({"metric": "euclidean"}, "cannot compute 'euclidean'"),
+        ({"weights": "similarity"}, "weights must be"),
+        ({"n_neighbors": 2.5}, "n_neighbors must be an integer"),
+        ({"missing_values": "?"}, "missing_values must be a number"),
+        ({"missing_values": 0}, "contains NaN"),
+        ({"add_indicator": "no"}, "add_indicator must be True or False"),
+    ],
+)
+def test_what_cannot_be_honoured_is_an_error(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        KNNImputer(**options).fit(normal(9, 3, gaps=0.3))
+
+
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("missing_values", [N, -1])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-10), (np.float32, 1e-4)])
+def test_nan_euclidean_distances(squared, missing_values, dtype, tolerance):
+    X, Y = (with_empty_parts(rows, rows, missing_values).astype(dtype) for rows in (20, 30))
+    options = {"squared": squared, "missing_values": missing_values}
+    for inputs in ((X,), (X, Y), (pd.DataFrame(X), Y.tolist())):
+        theirs = metrics.nan_euclidean_distances(*inputs, **options)
+        assert_same(nan_euclidean_distances(*inputs, **options), theirs, tolerance)

@@ -1,0 +1,203 @@
+import numpy as np
+import pytest
+import sklearn
+from scipy import sparse
+from sklearn import neighbors as original
+
+from fastknn import reference
+from fastknn.compat import sklearn as compat
+from fastknn.compat.sklearn import supervised
+
+from .samples import MASKED, assert_same, normal, present_entries
+
+N = np.nan
+METRICS = [
+    {},
+    *({"p": p} for p in (1, 3, np.inf)),
+    {"p": None, "metric_params": {"p": 3}},
+    {"metric": "euclidean", "p": 1},
+    *({"metric": name} for name in ("l1", "l2", "cityblock", "sqeuclidean", "cosine", "correlation")),
+    {"metric": "nan_euclidean"},
+]
+
+
+def fit_both(name, *data, **options):
+    return [getattr(module, name)(**options).fit(*data) for module in (compat, original)]
+
+
+def assert_same_call(models, method, *arguments, tolerance=1e-9, **options):
+    assert_same(*(getattr(model, method)(*arguments, **options) for model in models), tolerance)
+
+
+@pytest.mark.parametrize("options", METRICS, ids=str)
+def test_searches_equal_sklearns(options):
+    gaps = 0.2 if options.get("metric") == "nan_euclidean" else 0
+    X, Y = normal(30, 16, gaps), normal(90, 16, gaps, seed=1)
+    models = ours, theirs = fit_both("NearestNeighbors", Y, **options)
+    for attribute in ("effective_metric_", "effective_metric_params_", "n_samples_fit_", "n_features_in_"):
+        assert getattr(ours, attribute) == getattr(theirs, attribute)
+    radius = 1.001 * theirs.kneighbors(X)[0].mean()
+    for queries in (X, None):
+        assert_same_call(models, "kneighbors", queries)
+        assert_same_call(models, "kneighbors", queries, 3, return_distance=False)
+        assert_same_call(models, "radius_neighbors", queries, radius, sort_results=True)
+        assert_same_call(models, "radius_neighbors_graph", queries, radius, "distance", sort_results=True)
+        for mode in ("connectivity", "distance"):
+            assert_same_call(models, "kneighbors_graph", queries, mode=mode)
+        unsorted = [model.radius_neighbors(queries, radius, return_distance=False) for model in models]
+        assert_same(list(unsorted[0]), list(map(np.sort, unsorted[1])))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "nan_euclidean"])
+def test_float32_input_gives_sklearns_dtype(metric):
+    Y = normal(40, 16).astype(np.float32)
+    assert_same_call(fit_both("NearestNeighbors", Y, metric=metric), "kneighbors", tolerance=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_an_absent_sparse_entry_is_zero(metric):
+    X, Y = (present_entries(normal(rows, 20, gaps=0.5, seed=rows)) for rows in (20, 60))
+    models = fit_both("NearestNeighbors", Y.tocsc(), metric=metric)
+    for queries in (X, X.tocoo(), X.toarray(), None):
+        assert_same_call(models, "kneighbors", queries)
+
+
+def test_an_entry_stored_twice_is_added_up():
+    Y = sparse.csr_array(([1.0, 2.0, 7.0], [0, 0, 1], [0, 2, 3]))
+    assert compat.NearestNeighbors(n_neighbors=1).fit(Y).kneighbors([[3, 0]])[0] == 0
+    assert Y.nnz == 3
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array, present_entries])
+def test_a_zero_row_is_at_cosine_distance_one(store):
+    Y = np.array([[0, 0], [1, 2], [-1, -3], [0, 0], [2, 1.0]])
+    ours, theirs = fit_both("NearestNeighbors", store(Y), metric="cosine", n_neighbors=4, radius=1.0)
+    for queries in (store(Y[:3]), None):
+        assert_same(ours.kneighbors(queries)[0], theirs.kneighbors(queries)[0])
+        assert_same_call((ours, theirs), "radius_neighbors", queries)
+    assert ours.kneighbors()[1][:2].tolist() == [[1, 2, 3, 4], [4, 0, 3, 2]]
+
+
+@pytest.mark.parametrize("metric", MASKED)
+def test_masked_metrics_equal_the_oracle(metric):
+    Y = normal(50, 14, gaps=0.3)
+    Y[:, 0] = 0
+    options = {"metric": MASKED[metric], "p": 3 if metric == "nan_minkowski" else None}
+    expected = reference.kneighbors(Y, k=5, min_overlap=4, shrinkage=2, **options)
+    model = compat.NearestNeighbors(metric=metric, p=3, metric_params={"min_overlap": 4, "shrinkage": 2})
+    for rows in (Y, present_entries(Y)):
+        assert_same(model.fit(rows).kneighbors(), tuple(expected[:2]))
+
+
+def test_undefined_distances_come_last_with_real_indices_and_make_no_edge():
+    Y = np.array([[1, N], [N, 2], [4, N], [N, N], [N, 3]])
+    ours, theirs = fit_both("NearestNeighbors", Y, metric="nan_euclidean", n_neighbors=4)
+    distances, indices = ours.kneighbors()
+    assert indices.tolist() == [[2, 1, 3, 4], [4, 0, 2, 3], [0, 1, 3, 4], [0, 1, 2, 4], [1, 0, 2, 3]]
+    assert np.isnan(distances[:, 1:]).all()
+    assert_same(ours.kneighbors(Y)[0], theirs.kneighbors(Y)[0])
+    assert ours.kneighbors([[N, 0]], 3)[1].tolist() == [[1, 4, 0]]
+    for mode in ("connectivity", "distance"):
+        assert ours.kneighbors_graph(mode=mode).indices.tolist() == [2, 4, 0, 1]
+
+
+def test_later_changes_to_the_fitted_array_have_no_effect():
+    Y = normal(20, 3)
+    model, expected = compat.NearestNeighbors().fit(Y), original.NearestNeighbors().fit(Y).kneighbors()
+    Y[:] = 0
+    assert_same(model.kneighbors(), expected)
+
+
+@pytest.mark.parametrize("mode", ["distance", "connectivity"])
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_transformer_equals_sklearns(mode, interface):
+    Y = normal(40, 4)
+    models = fit_both("KNeighborsTransformer", Y, mode=mode)
+    with sklearn.config_context(sparse_interface=interface):
+        assert_same_call(models, "fit_transform", Y)
+        assert_same_call(models, "transform", normal(7, 4, seed=1))
+    assert_same_call(models, "get_feature_names_out")
+
+
+WEIGHTS = ["uniform", "distance", None, lambda distances: np.exp(-distances)]
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("shape", [(80,), (80, 2)])
+def test_classifier_equals_sklearns(weights, shape, monkeypatch):
+    monkeypatch.setattr(supervised, "_TALLIES_AT_ONCE", 20)
+    Y, classes = normal(80, 4), np.random.default_rng(0).choice(["fig", "apple", "pear"], shape)
+    models = fit_both("KNeighborsClassifier", Y, classes, n_neighbors=4, weights=weights)
+    assert_same(*(model.classes_ for model in models))
+    for queries in (np.vstack([Y[:5], normal(30, 4, seed=1)]), None):
+        assert_same_call(models, "predict", queries)
+        assert_same_call(models, "predict_proba", queries)
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((80,), float), ((80, 1), int), ((80, 3), float), ((80,), np.float32)]
+)
+def test_regressor_equals_sklearns(weights, shape, dtype):
+    Y, targets = normal(80, 4), np.random.default_rng(0).uniform(0, 9, shape).astype(dtype)
+    models = fit_both("KNeighborsRegressor", Y, targets, weights=weights)
+    for queries in (np.vstack([Y[:5], normal(30, 4, seed=1)]), None):
+        assert_same_call(models, "predict", queries, tolerance=1e-6 if dtype is np.float32 else 1e-9)
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_a_row_at_an_undefined_distance_has_no_vote(weights):
+    Y, y, options = [[1, N], [N, 2], [N, 5], [N, 6]], [0, 1, 1, 1], {"n_neighbors": 3, "weights": weights}
+    classifier = compat.KNeighborsClassifier(metric="nan_euclidean", **options).fit(Y, y)
+    regressor = compat.KNeighborsRegressor(metric="nan_euclidean", **options).fit(Y, y)
+    X = [[3, N], [N, N]]
+    for method, expected in [
+        (classifier.predict, [0, 1]),
+        (classifier.predict_proba, [[1, 0], [0.25, 0.75]]),
+        (regressor.predict, [0, 0.75]),
+    ]:
+        with pytest.warns(UserWarning, match="1 of the 2 queries have no defined distance"):
+            assert method(X).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "haversine"}, "cannot compute 'haversine'"),
+        ({"metric": "precomputed"}, "cannot compute 'precomputed'"),
+        ({"metric": np.dot}, "cannot compute a callable"),
+        ({"metric_params": {"w": np.ones(3)}}, "cannot honour the parameter 'w'"),
+        ({"metric_params": {"shrinkage": 1}}, "cannot honour the parameter 'shrinkage'"),
+        ({"metric": "nan_euclidean", "metric_params": {"squared": True}}, "parameter 'squared'"),
+        ({"metric_params": [1]}, "metric_params must be a dict"),
+        ({"algorithm": "kd_tree"}, "builds no tree"),
+        ({"leaf_size": 5}, "builds no tree"),
+        ({"n_neighbors": 0}, "n_neighbors must be at least 1"),
+        ({"p": -1}, "p must be greater than 0"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
+)
+@pytest.mark.parametrize(
+    "name", ["NearestNeighbors", "KNeighborsTransformer", "KNeighborsClassifier", "KNeighborsRegressor"]
+)
+def test_what_cannot_be_honoured_is_an_error(name, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        getattr(compat, name)(**options).fit(normal(8, 3), np.arange(8) % 2)
+
+
+def test_bad_calls_are_errors():
+    Y, y = normal(8, 3), np.arange(8) % 2
+    model = compat.NearestNeighbors().fit(Y)
+    for call, message in [
+        (lambda: model.kneighbors(n_neighbors=8), "more than the 7 rows"),
+        (lambda: model.kneighbors(Y, 9), "more than the 8 rows"),
+        (lambda: model.kneighbors(Y * N), "contains NaN"),
+        (lambda: model.kneighbors_graph(mode="weights"), "mode must be"),
+        (lambda: model.radius_neighbors(return_distance=False, sort_results=True), "needs return_distance"),
+        (lambda: compat.KNeighborsRegressor(weights="near").fit(Y, y), "weights must be"),
+        (lambda: compat.KNeighborsRegressor(weights=np.zeros_like).fit(Y, y).predict(Y), "gave 0 to every"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    with pytest.warns(SyntaxWarning, match="overrules p=1"):
+        compat.NearestNeighbors(p=1, metric_params={"p": 3}).fit(Y)

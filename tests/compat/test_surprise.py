@@ -1,0 +1,241 @@
+import pickle
+import tracemalloc
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import surprise
+from surprise.model_selection import GridSearchCV, KFold, cross_validate, train_test_split
+
+from fastknn.compat import surprise as compat
+from fastknn.search import tuning
+
+ALGORITHMS = ["KNNBasic", "KNNWithMeans", "KNNWithZScore", "KNNBaseline"]
+SIMILARITIES = ["msd", "cosine", "pearson", "pearson_baseline"]
+
+
+def dataset(triples, scale=(1, 5)):
+    return surprise.Dataset.load_from_df(pd.DataFrame(triples), surprise.Reader(rating_scale=scale))
+
+
+def stars(users, items, count, seed=0):
+    """Whole stars in random order, which leaves many ties for the training order to break."""
+    rng = np.random.default_rng(seed)
+    cells = rng.choice(users * items, count, replace=False)
+    return dataset([(f"u{cell // items}", cell % items + 100, rng.integers(1, 6)) for cell in cells.tolist()])
+
+
+@cache
+def split(users=60, items=45, count=600):
+    """Return a trainset, and a testset that also has trained pairs and unknown ids."""
+    trainset, testset = train_test_split(stars(users, items, count), test_size=0.25, random_state=0)
+    user, item, _ = testset[0]
+    strangers = [("new", item, 3.0), (user, "new", 3.0), ("new", "new", None)]
+    return trainset, testset + trainset.build_testset()[::7] + strangers
+
+
+def fit_both(name, trainset, sim_options, **options):
+    return [
+        getattr(module, name)(sim_options=dict(sim_options), verbose=False, **options).fit(trainset)
+        for module in (compat, surprise)
+    ]
+
+
+def assert_same_predictions(ours, theirs):
+    def facts(prediction):
+        return *prediction[:3], {**prediction.details, "reason": "reason" in prediction.details}
+
+    assert {type(prediction) for prediction in ours} == {surprise.Prediction}
+    assert list(map(facts, ours)) == list(map(facts, theirs))
+    np.testing.assert_allclose([p.est for p in ours], [p.est for p in theirs], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("user_based", [True, False])
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_equals_surprise(name, similarity, user_based):
+    trainset, testset = split()
+    ours, theirs = fit_both(name, trainset, {"name": similarity, "user_based": user_based}, k=3)
+    for min_k in (1, 3):
+        ours.min_k = theirs.min_k = min_k
+        assert_same_predictions(ours.test(testset), theirs.test(testset))
+        one_by_one = [
+            [model.predict(*triple, clip=False) for triple in testset[-60:]] for model in (ours, theirs)
+        ]
+        assert_same_predictions(*one_by_one)
+    for row in range(0, ours.n_x, 5):
+        assert ours.get_neighbors(row, 8) == theirs.get_neighbors(row, 8)
+    for attribute in {"sim", "means", "sigmas", "overall_sigma", "bu", "bi", "bx", "by"} & vars(
+        theirs
+    ).keys():
+        expected = getattr(theirs, attribute)
+        assert getattr(ours, attribute) == (None if expected is None else pytest.approx(expected, abs=1e-12))
+
+
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("shape", [(300, 12, 3000), (500, 400, 1500)], ids=["filled", "nearly empty"])
+def test_every_route_to_the_neighbors_breaks_ties_by_training_order(shape, similarity):
+    trainset, testset = split(*shape)
+    ours, theirs = fit_both("KNNWithMeans", trainset, {"name": similarity}, k=2)
+    with tuning.forced(task_cycles=1e5):
+        assert_same_predictions(ours.test(testset), theirs.test(testset))
+    one_item = [(trainset.to_raw_uid(user), testset[0][1], 3.0) for user in trainset.all_users()]
+    assert_same_predictions(ours.test(one_item), theirs.test(one_item))
+
+
+@pytest.mark.parametrize(
+    ("sim_options", "bsl_options"),
+    [
+        ({"name": "MSD", "min_support": 3}, {"n_epochs": 3, "reg_u": 1, "reg_i": 4.5}),
+        ({"name": "cosine", "min_support": 4, "shrinkage": 5}, {"n_epochs": 0}),
+        ({"name": "pearson_baseline", "shrinkage": 0}, {"method": "sgd"}),
+        (
+            {"name": "pearson_baseline", "shrinkage": 7, "min_support": 3, "user_based": False},
+            {"method": "sgd", "n_epochs": 4, "learning_rate": 0.03, "reg": 0.1},
+        ),
+    ],
+)
+@pytest.mark.parametrize("name", ["KNNBasic", "KNNBaseline"])
+def test_options(name, sim_options, bsl_options):
+    trainset, testset = split()
+    ours, theirs = fit_both(name, trainset, sim_options, bsl_options=bsl_options)
+    assert_same_predictions(ours.test(testset), theirs.test(testset))
+
+
+@pytest.fixture(scope="module")
+def films(real_data):
+    frame = pd.read_csv(real_data / "ml-latest-small" / "ratings.csv").iloc[:, :3]
+    # A share of the films, which keeps Surprise's matrices small.
+    return train_test_split(dataset(frame[frame.movieId % 7 == 0], (0.5, 5)), test_size=0.15, random_state=0)
+
+
+@pytest.mark.parametrize("user_based", [True, False])
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_real_ratings(films, name, similarity, user_based):
+    models = fit_both(name, films[0], {"name": similarity, "user_based": user_based}, k=20)
+    ours, theirs = (np.array([prediction.est for prediction in model.test(films[1])]) for model in models)
+    assert np.mean(np.abs(ours - theirs) <= 1e-6) >= 0.999
+
+
+def test_cross_validate_and_grid_search():
+    data, folds = stars(40, 30, 500), KFold(3, random_state=0)
+    grid = {
+        "k": [2, 20],
+        "verbose": [False],
+        "sim_options": {"name": ["msd", "pearson"], "user_based": [False]},
+    }
+    scores = []
+    for module, n_jobs in ((compat, 2), (surprise, 1)):
+        results = cross_validate(
+            module.KNNBaseline(verbose=False), data, cv=folds, return_train_measures=True
+        )
+        search = GridSearchCV(module.KNNWithMeans, grid, ["rmse", "fcp"], cv=folds, refit=True, n_jobs=n_jobs)
+        search.fit(data)
+        searched = search.cv_results["mean_test_rmse"]
+        scores.append(
+            [*results["test_rmse"], *results["train_mae"], *searched, search.predict("u1", 101).est]
+        )
+    np.testing.assert_allclose(*scores, rtol=1e-9)
+
+
+def test_pickle_and_refit():
+    trainset, testset = split()
+    model = compat.KNNBaseline(k=3, verbose=False).fit(split(300, 12, 3000)[0])
+    assert model.sim.shape == (300, 300)
+    model = pickle.loads(pickle.dumps(model.fit(trainset)))
+    theirs = surprise.KNNBaseline(k=3, sim_options={}, verbose=False).fit(trainset)
+    assert_same_predictions(model.test(iter(testset)), theirs.test(testset))
+    assert model.sim == pytest.approx(theirs.sim)
+    assert model.test([]) == []
+
+
+def test_no_square_matrix_unless_sim_is_read():
+    trainset, testset = split(4000, 50, 20_000)
+    model = compat.KNNBasic(verbose=False, n_jobs=1)
+    model.fit(trainset).test(testset)
+    tracemalloc.start()
+    model.fit(trainset).test(testset)
+    model.get_neighbors(0, 5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * trainset.n_users**2 / 5
+
+
+def test_a_subclass_is_heard():
+    def variants(base):
+        class Halved(base):
+            def estimate(self, u, i):
+                return super().estimate(u, i)[0] / 2
+
+        class Gloomy(base):
+            def default_prediction(self):
+                return 1.5
+
+        return Halved, Gloomy
+
+    trainset, testset = split()
+    for kinds in zip(variants(compat.KNNBasic), variants(surprise.KNNBasic), strict=True):
+        assert_same_predictions(*(kind(sim_options={}).fit(trainset).test(testset) for kind in kinds))
+
+
+def test_verbose(capsys):
+    trainset, testset = split()
+    predictions = compat.KNNBasic().fit(trainset).test(testset[:2], verbose=True)
+    lines = capsys.readouterr().out.splitlines()
+    assert lines == ["Indexed 60 users for the msd similarity.", *map(str, predictions)]
+    compat.KNNBaseline(verbose=False).fit(trainset).test(testset)
+    assert not capsys.readouterr().out
+
+
+def test_pairs_that_surprise_cannot_divide_for_are_not_similar():
+    trainset = dataset(
+        [("a", "x", 0), ("b", "x", 2), ("b", "y", 4), ("c", "z", 1)], (0, 5)
+    ).build_full_trainset()
+    model = compat.KNNBasic(min_k=0, sim_options={"name": "cosine", "min_support": 0}).fit(trainset)
+    assert model.sim.tolist() == np.eye(3).tolist()
+    assert model.predict("a", "y").details["was_impossible"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sim_options": {"name": "jaccard"}}, "name in sim_options must be one of"),
+        ({"sim_options": {"userbased": False}}, "'userbased' in sim_options would have no effect"),
+        ({"bsl_options": {"method": "newton"}}, "method in bsl_options must be one of"),
+        ({"bsl_options": {"lr": 1}}, "'lr' in bsl_options would have no effect"),
+        ({"k": 0}, "k must be at least 1"),
+        ({"random_state": 0}, "random_state"),
+    ],
+)
+def test_what_cannot_be_honoured_is_an_error(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        compat.KNNBaseline(**options).fit(split()[0])
+
+
+def test_another_similarity_matrix_is_refused():
+    class Custom(compat.KNNBasic):
+        def compute_similarities(self):
+            return np.eye(self.n_x)
+
+    with pytest.raises(TypeError, match="another compute_similarities"):
+        Custom().fit(split()[0])
+    model = compat.KNNBasic().fit(split()[0])
+    with pytest.raises(AttributeError, match="without a matrix"):
+        model.sim = np.eye(60)
+    with pytest.raises(ValueError, match="read-only"):
+        model.sim[0, 1] = 1
+    with pytest.raises(IndexError, match="to_inner_uid"):
+        model.get_neighbors("u1", 3)
+
+
+@pytest.mark.parametrize("user_based", [True, False])
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [(("b", "x", 5), "user 'b' rated item 'x' more than once"), (("c", "x", np.nan), "NaN or infinite")],
+)
+def test_bad_ratings_are_named(last, message, user_based):
+    trainset = dataset([("a", "x", 1), ("b", "x", 2), ("b", "y", 3), last]).build_full_trainset()
+    with pytest.raises(ValueError, match=message):
+        compat.KNNBasic(sim_options={"user_based": user_based}).fit(trainset)
