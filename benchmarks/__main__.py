@@ -49,7 +49,7 @@ def _run(workload: Workload, size: Size, arguments: argparse.Namespace) -> Resul
         return None
     judge = size.factor == 1
     print(line(cells(result, judge=judge)), *(f"  {note}" for note in result.notes), sep="\n", flush=True)
-    if workload.memory and judge:
+    if (workload.memory or workload.memory_share) and judge:
         print("  memory {}; first {}, tuned {}: reaches {}".format(*memory_cells(result)), flush=True)
     return result
 

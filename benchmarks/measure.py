@@ -24,6 +24,7 @@ class Comparison:
     seconds: float
     sampled: bool
     difference: float | None
+    megabytes: float | None = None
 
 
 @dataclass
@@ -110,14 +111,20 @@ def _compare(
     except (ModuleNotFoundError, Unavailable) as error:
         result.notes.append(f"not compared with {name}: {error}")
         return None
-    total = 0.0
-    for step in rival.steps:
-        seconds, theirs = timed(step.run) if once else best_time(step.run)
-        total += step.scale * seconds
-    # At tiny sizes, noise in a subtracted setup can exceed the sample's own time.
-    total = max(total, seconds)
+    megabytes, (total, theirs) = peak_growth(lambda: _run_steps(rival, once=once))
     difference = rival.difference(theirs) if rival.difference else None
     if difference is not None and not difference <= rival.tolerance:
         result.disagrees = True
         result.notes.append(f"DISAGREES with {name}: by {difference:.2g}, above {rival.tolerance:.2g}")
-    return Comparison(total / trial.calls, any(step.scale != 1 for step in rival.steps), difference)
+    return Comparison(
+        total / trial.calls, any(step.scale != 1 for step in rival.steps), difference, megabytes
+    )
+
+
+def _run_steps(rival: Rival, *, once: bool) -> tuple[float, Any]:
+    total = 0.0
+    for step in rival.steps:
+        seconds, result = timed(step.run) if once else best_time(step.run)
+        total += step.scale * seconds
+    # At tiny sizes, noise in a subtracted setup can exceed the sample's own time.
+    return max(total, seconds), result

@@ -51,6 +51,17 @@ def cells(result: Result, *, judge: bool = True) -> list[str]:
 
 def memory_cells(result: Result, *, judge: bool = True) -> list[str]:
     """Return the peak memory, the two targets and the verdict of a row that has a memory target."""
+    if (
+        (target := result.workload.memory_share)
+        and result.megabytes
+        and result.peer
+        and result.peer.megabytes
+    ):
+        share = result.megabytes / result.peer.megabytes
+        figure = (
+            f"{_megabytes(result.megabytes)}, {times(share)} the peer's {_megabytes(result.peer.megabytes)}"
+        )
+        return [figure, *_goals(target, "×"), _verdict(share, target) if judge else ""]
     target = result.workload.memory or NO_TARGET
     verdict = _verdict(result.megabytes, target) if judge else ""
     return [_megabytes(result.megabytes), *_goals(target, " MB"), verdict]
@@ -94,7 +105,11 @@ def write_markdown(results: list[Result], page: Path) -> None:
         [*cells(result)[:1], result.workload.title, result.workload.peer, *cells(result)[1:]]
         for result in results
     ]
-    memory = [[result.workload.name, *memory_cells(result)] for result in results if result.workload.memory]
+    memory = [
+        [result.workload.name, *memory_cells(result)]
+        for result in results
+        if result.workload.memory or result.workload.memory_share
+    ]
     parts = [
         _BEGIN,
         f"Measured with {machine()}",

@@ -111,6 +111,8 @@ class Workload:
         Makes the `Trial` for a `Size`.
     target, memory : Target
         Goals for the ratio of times, and for peak memory growth in MB.
+    memory_share : Target
+        A goal for that growth as a share of the peer's.
     long : bool
         Warmed up at a tenth of its size and timed once, and left out of the pytest and asv suites.
     overhead : bool
@@ -123,5 +125,6 @@ class Workload:
     build: Callable[[Size], Trial]
     target: Target = NO_TARGET
     memory: Target | None = None
+    memory_share: Target | None = None
     long: bool = False
     overhead: bool = False
