@@ -57,6 +57,11 @@ def all_cells(X):
     return sparse.coo_array((X.ravel(), np.indices(X.shape).reshape(2, -1)), shape=X.shape)
 
 
+def snapshot(X):
+    # pandas would pickle the attributes that it caches as they are read.
+    return X.to_csv() if isinstance(X, pd.DataFrame) else pickle.dumps(X)
+
+
 KINDS = {
     "fortran order": lambda: np.asfortranarray(TABLE),
     "strided": lambda: np.repeat(TABLE[::-1], 2, axis=1)[::-1, ::2],
@@ -105,12 +110,12 @@ KINDS = {
 @pytest.mark.parametrize("make", KINDS.values(), ids=KINDS)
 def test_every_kind_of_input(make):
     X = make()
-    before = pickle.dumps(X)
+    before = snapshot(X)
     expected = fk.pairwise_distances(TABLE)
     for inputs in ((X,), (X, X), (X, TABLE), (to_sparse(TABLE), X)):
         assert_same(fk.pairwise_distances(*inputs), expected)
     assert_same(fk.kneighbors(X, k=3), fk.kneighbors(TABLE, k=3))
-    assert pickle.dumps(X) == before
+    assert snapshot(X) == before
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8, np.uint16, np.int32, np.int64, np.uint64])
