@@ -20,9 +20,9 @@ class Size:
         """Return a number of rows at this size."""
         return max(round(rows * self.factor), min(least, rows))
 
-    def sample(self, rows: int, share: float) -> int:
+    def sample(self, rows: int, share: float, *, least: int = 16) -> int:
         """Return how many of some rows a slow peer is given."""
-        return max(round(rows * share), min(16, rows)) if self.sample_peers else rows
+        return max(round(rows * share), min(least, rows)) if self.sample_peers else rows
 
 
 FULL, TINY = Size(), Size(0.01)

@@ -32,7 +32,7 @@ def prediction(size: Size) -> Trial:
     def peer(ours: Any) -> Rival:
         from surprise import KNNBaseline
 
-        pairs = size.sample(len(truth), 0.03)
+        pairs = size.sample(len(truth), 0.03, least=2000)
         trainset = surprise_trainset(train)
         testset = list(
             zip(users[:pairs].tolist(), items[:pairs].tolist(), truth[:pairs].tolist(), strict=True)
@@ -83,7 +83,9 @@ def large_recommendation(size: Size) -> Trial:
 def _similaripy_recommendation(ours: Any, R: Any, users: np.ndarray) -> Rival:
     import similaripy
 
-    liking = sparse.csr_array((R.data - R.data.max() / 2, R.indices, R.indptr), shape=R.shape)
+    # A copy, because similaripy deletes stored zeros in place.
+    liking = R.copy()
+    liking.data -= R.data.max() / 2
 
     def recommend(rows: np.ndarray | None) -> Any:
         # A user is their own nearest neighbour here, but votes only for items that the filter removes.

@@ -62,8 +62,9 @@ def cosine_search(size: Size, *, source: Callable = data.movielens_1m, k: int = 
         def difference(theirs: Any) -> float:
             return largest_error(np.maximum(1 - ours.distances, 0), best_of_rows(theirs, k + 1)[:, 1:])
 
-        # similaripy counts a row among its own neighbours.
-        return Rival([Step(lambda: similaripy.cosine(R, k=k + 1, verbose=False))], difference, 1e-5)
+        # similaripy deletes stored zeros in place, and counts a row among its own neighbours.
+        copy = R.copy()
+        return Rival([Step(lambda: similaripy.cosine(copy, k=k + 1, verbose=False))], difference, 1e-5)
 
     return search_trial(R, None, peer, k=k, **ORDINARY_COSINE)
 
