@@ -22,7 +22,7 @@ from .workload import TINY, Size
 ENGINES = ("dense", "panel", "scatter")
 WORST_RATIO = 1.5
 # Steps a second that an engine cannot exceed on one core. They only spare the wait for a hopeless one.
-_TOP_RATES = {"dense": 2e11, "scatter": 1.5e9}
+_TOP_RATES = {"dense": 2e11, "panel": 5e10, "scatter": 1.5e9}
 
 
 class Point(NamedTuple):
@@ -68,7 +68,7 @@ def _ratings(users: int, **shape: Any) -> sparse.csr_array:
 
 def columns(size: Size) -> Iterator[Point]:
     for width, rows in ((2, 8000), (10, 6000), (100, 3000), (1000, 1000), (10_000, 300), (100_000, 100)):
-        yield Point(f"{width:,} × {rows:,} rows", _dense(size.of(rows), width))
+        yield Point(f"{width:,} × {rows:,} rows", _dense(size.of(rows, least=8), width))
 
 
 def density(size: Size) -> Iterator[Point]:
@@ -160,8 +160,6 @@ def _best(search: Callable[[], Any], to_beat: float) -> float:
 
 
 def _least_seconds(engine: str, X: Any, Y: Any) -> float:
-    if engine not in _TOP_RATES:
-        return 0
     share, Y = (0.5, X) if Y is None else (1, Y)
     steps = (
         X.shape[0] * Y.shape[0] * X.shape[1] if engine == "dense" else _column_counts(X) @ _column_counts(Y)

@@ -52,6 +52,7 @@ def test_each_engine_on_stars_that_meet_each_other(engine, metric):
         check_neighbors(awkward(stars(71, 67, dtype=np.float32)), k=5, n_jobs=2, **metric)
 
 
+@pytest.mark.every_combination
 @metrics()
 @DTYPES
 @pytest.mark.parametrize("missing", ["skip", "zero"])

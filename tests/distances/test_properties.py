@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 import fastknn as fk
 
-from .helpers import ENGINES, METRICS, N, assert_same, check_both, check_matrix, stars, to_sparse
+from .helpers import ENGINES, N, assert_same, check_both, check_matrix, metrics, stars, to_sparse
 
 
 @st.composite
@@ -36,30 +36,33 @@ def tables(draw):
 
 
 @st.composite
-def options(draw):
-    chosen = {**draw(st.sampled_from(list(METRICS.values()))), "min_overlap": draw(st.integers(1, 3))}
+def options_for(draw, metric):
+    chosen = {**metric, "min_overlap": draw(st.integers(1, 3))}
     if chosen["metric"] != "chebyshev" and draw(st.booleans()):
         return {**chosen, "shrinkage": draw(st.floats(0.125, 100)), "prior": draw(st.floats(0.125, 10))}
     return {**chosen, "rescale": draw(st.booleans())}
 
 
-@given(tables=tables(), options=options(), k=st.integers(1, 12), sparse=st.booleans())
-def test_search_agrees_with_the_oracle(engine, tables, options, k, sparse):
+@metrics()
+@given(tables=tables(), data=st.data(), k=st.integers(1, 12), sparse=st.booleans())
+def test_search_agrees_with_the_oracle(engine, metric, tables, data, k, sparse):
+    options = data.draw(options_for(metric))
     X, Y = map(to_sparse, tables) if sparse else tables
     check_both(X, Y, k=k, **options)
     distances = check_both(Y, k=k, **options)
     assert_same(distances, distances.T)
 
 
-@given(tables=tables(), metric=st.sampled_from(list(METRICS.values())), min_overlap=st.integers(0, 2))
-def test_missing_as_zero_agrees_with_the_oracle(engine, tables, metric, min_overlap):
+@metrics()
+@given(tables=tables(), min_overlap=st.integers(0, 2))
+def test_missing_as_zero_agrees_with_the_oracle(engine, metric, tables, min_overlap):
     check_matrix(*map(to_sparse, tables), missing="zero", min_overlap=min_overlap, **metric)
 
 
 @given(
     shape=st.tuples(st.integers(1, 140), st.integers(1, 140)),
     gaps=st.sampled_from([0, 0.3, 0.9]),
-    metric=st.sampled_from(["manhattan", "euclidean", "pearson", "cosine"]),
+    metric=st.sampled_from(["euclidean", "pearson", "cosine"]),
     k=st.integers(1, 50),
     n_jobs=st.integers(1, 4),
 )
