@@ -1,7 +1,6 @@
 """Whole columns of cells to labels and to ratings. Each distinct cell is examined once."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from .grid import Grid, as_text
 from .options import FileError, ReadOptions, note, quoted
 from .words import MISSING_MARKS, Kind, clean, kind_of
 
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
-_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_PLAIN_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _FORMATTED_NUMBER = re.compile(r"\d+\.0+|[\d.]+[Ee]\+\d+|\d{1,3}([,. ]\d{3})+|[０-９]+")
 # Names that people type are few. Beyond this many, labels are ids.
 _MOST_COMPARED = 20_000
@@ -155,50 +153,35 @@ def rough_number(text: str) -> float:
 
 
 def _parse(texts: pa.Array, grid: Grid, decimal: str | None, refuse: Refuse) -> np.ndarray:
-    """Return the number in each text. Arrow reads the ordinary ones, which may be millions."""
-    texts = pc.utf8_trim_whitespace(texts)
-    pattern = r"[-+]?\d+" if decimal == "," else _PLAIN_NUMBER.pattern
-    ordinary = pc.match_substring_regex(texts, f"^(?i:{pattern})$")
-    numbers = (
-        pc.if_else(ordinary, texts, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-    )
-    codes = np.flatnonzero(~ordinary.to_numpy(zero_copy_only=False))
-    others = {
-        code: unicodedata.normalize("NFKC", clean(text)).replace("−", "-")
-        for code, text in zip(codes.tolist(), texts.take(codes).to_pylist(), strict=True)
-        if clean(text).casefold() not in MISSING_MARKS and clean(text).casefold() not in grid.marks
-    }
-    decimal = decimal or _guess_decimal(texts, ordinary, others, refuse)
-    for code, text in others.items():
-        text = _ungrouped(text, decimal)
-        if not _PLAIN_NUMBER.fullmatch(text):
-            raise refuse(
-                code, 'is not a number. Correct it or, if it means "not rated", add it to na_values=.'
-            )
-        numbers[code] = float(text)
-    return numbers
+    """Return the number in each text, of which there may be millions."""
+    texts = _cleaned(texts)
+    missing = pc.is_in(pc.utf8_lower(texts), pa.array(MISSING_MARKS | grid.marks))
+    texts = pc.replace_substring(pc.utf8_normalize(pc.if_else(missing, None, texts), "NFKC"), "−", "-")
+    decimal = decimal or _guess_decimal(texts, refuse)
+    group = "[, ']" if decimal == "." else "[. ']"
+    grouped = _matches(texts, rf"[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?")
+    if grouped.any():
+        texts = pc.if_else(grouped, pc.replace_substring_regex(texts, group, ""), texts)
+    texts = pc.replace_substring(texts, decimal, ".")
+    unreadable = ~_matches(texts, _PLAIN_NUMBER) & ~missing.to_numpy(zero_copy_only=False)
+    if unreadable.any():
+        problem = 'is not a number. Correct it or, if it means "not rated", add it to na_values=.'
+        raise refuse(int(unreadable.argmax()), problem)
+    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _guess_decimal(texts: pa.Array, ordinary: pa.Array, others: dict[int, str], refuse: Refuse) -> str:
-    commas = {code: text for code, text in others.items() if "," in text and kind_of(text) is Kind.NUMBER}
-    if not commas:
+def _guess_decimal(texts: pa.Array, refuse: Refuse) -> str:
+    commas = _matches(texts, r"[-+]?[\d. ]*,[\d.,]+([eE][-+]?\d+)?")
+    if not commas.any():
         return "."
-    points = texts.filter(pc.and_(ordinary, pc.match_substring(texts, "."))).to_pylist()
-    points += [text for text in commas.values() if "." in text]
-    doubtful = [code for code, text in commas.items() if _COULD_BE_THOUSANDS.fullmatch(text) or "." in text]
-    # 4,5 beside 3.5 is two people's habits, but 1,234 beside 3.5, or 4,5 beside 1.234, may be grouping.
-    grouped_points = any(_COULD_BE_THOUSANDS.fullmatch(text.replace(".", ",")) for text in points)
-    if len(doubtful) == len(commas) or (doubtful and points) or grouped_points:
-        problem = (
-            'has a comma that may mark decimals or thousands. Pass decimal="," or decimal="." to say which.'
-        )
-        raise refuse((doubtful or list(commas))[0], problem)
+    doubtful = _matches(texts, r"[-+]?[1-9]\d{0,2}([,.]\d{3})+([,.]\d*)?")
+    points = _matches(texts, r".*\..*")
+    # 4,5 beside 3.5 is two people's habits, and 4,5 settles 3,125. But 1,234 or 1.234 may group thousands.
+    if doubtful[commas].all() or (doubtful.any() and points.any()):
+        problem = 'may have a mark for decimals or for thousands. Pass decimal="," or decimal="." to say.'
+        raise refuse(int(doubtful.argmax()), problem)
     return ","
 
 
-def _ungrouped(text: str, decimal: str) -> str:
-    """Return a number as Python writes it, or else something that is no number."""
-    group = "," if decimal == "." else "."
-    if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{group} ']\d{{3}})+([{decimal}]\d*)?", text):
-        text = re.sub(f"[{group} ']", "", text)
-    return text.replace(decimal, ".")
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, f"^({pattern})$").fill_null(False).to_numpy(zero_copy_only=False)

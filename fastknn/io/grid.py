@@ -75,8 +75,17 @@ class Grid:
 
     def texts(self, rows: np.ndarray) -> np.ndarray:
         """Return some rows as an array of strings, of shape (len(rows), width)."""
-        cells = [as_text(_take(column, rows)).to_pylist() for column in self.columns]
-        return np.array([[clean(cell or "") for cell in column] for column in cells], object).T
+        # A wide table has very many columns, so they are taken, and their distinct cells cleaned, together.
+        table = pa.Table.from_arrays(self.columns, [""] * self.width)
+        if len(self) < 1000 * len(rows):
+            table = table.take(rows)
+        else:
+            # Arrow's own way would first copy each whole column into one piece.
+            table = pa.concat_tables(table.slice(row, 1) for row in rows.tolist()).combine_chunks()
+        chunks = [chunk for column in table.columns for chunk in as_text(column).chunks]
+        cells = pa.concat_arrays(chunks).fill_null("").dictionary_encode()
+        distinct = np.array([clean(text) for text in cells.dictionary.to_pylist()], object)
+        return distinct[cells.indices.to_numpy()].reshape(self.width, len(rows)).T
 
     @property
     def sample_size(self) -> int:
@@ -90,12 +99,12 @@ class Grid:
     @cached_property
     def kinds(self) -> list[Kind]:
         """What most of each column's sampled cells hold, missing ones aside."""
-        known = {text: self.kind(text) for text in set(self.sample.ravel())}
-        found = [[known[text] for text in column] for column in self.sample.T]
-        order = (Kind.NUMBER, Kind.TEXT, Kind.DATE)
-        return [
-            max(order, key=kinds.count) if set(kinds) - {Kind.MISSING} else Kind.MISSING for kinds in found
-        ]
+        # The first of these wins a tie.
+        order = (Kind.NUMBER, Kind.TEXT, Kind.DATE, Kind.MISSING)
+        known = {text: order.index(self.kind(text)) for text in set(self.sample.ravel())}
+        found = np.frompyfunc(known.get, 1, 1)(self.sample).astype(np.int8)
+        votes = [(found == place).sum(axis=0) for place in range(3)] + [np.full(self.width, 0.5)]
+        return [order[place] for place in np.argmax(votes, axis=0).tolist()]
 
     def kind(self, text: str) -> Kind:
         return Kind.MISSING if text.casefold() in self.marks else kind_of(text)
@@ -109,13 +118,6 @@ class Grid:
 
     def refuse(self, row: int, problem: str) -> FileError:
         return FileError(f"{self.place(row)}: {problem}")
-
-
-def _take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
-    if len(column) < 1000 * len(rows):
-        return column.take(rows)
-    # Arrow's own way would first copy the whole column into one piece.
-    return pa.chunked_array([pa.array([column[row] for row in rows.tolist()], column.type)])
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

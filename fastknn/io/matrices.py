@@ -4,6 +4,7 @@ import io
 import math
 import zipfile
 import zlib
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def read_matrix(source: Source, options: ReadOptions) -> tuple[Ratings, str]:
         matrix = {"npy": _load_npy, "npz": _load_npz, "mtx": _load_mtx}[source.format](source.data)
     except FileError:
         raise
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+    except (*_DAMAGE, TokenError, zipfile.BadZipFile, zlib.error) as error:
         raise FileError(f"it is not {name}, or it is damaged ({error}).") from error
     _check_type(matrix.dtype)
     dense = isinstance(matrix, np.ndarray)

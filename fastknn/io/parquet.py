@@ -21,10 +21,13 @@ def read_parquet(source: bytes | Path) -> Grid:
             cells, limits.PARQUET_CELLS, "it declares {} cells", "Keep only the columns needed."
         )
         table = pq.ParquetFile(parts[0]).read() if isinstance(source, bytes) else pq.read_table(source)
+        table.validate(full=True)
         table = _with_index_first(table)
         flat = [place for place, field in enumerate(table.schema) if not pa.types.is_nested(field.type)]
         columns = [_simplified(table.column(place)) for place in flat]
-    except (pa.ArrowException, OSError) as error:
+    except FileError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         kind = "a Parquet file" if isinstance(source, bytes) else "a file, nor a folder of Parquet parts"
         raise FileError(f"it is not {kind}, or it is damaged ({error}).") from error
     names = table.column_names

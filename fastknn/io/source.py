@@ -101,12 +101,13 @@ def read_grid(source: Source, options: ReadOptions) -> Grid:
 
 
 def _unpack(data: bytes) -> bytes:
-    limit = min(max(limits.GZIP_ALWAYS, limits.GZIP_RATIO * len(data)), limits.GZIP_BYTES)
-    unpacked = io.BytesIO()
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        with gzip.GzipFile(fileobj=packed) as file:
             while chunk := file.read(2**22):
                 unpacked.write(chunk)
+                # The ratio so far, so that a file of nothing but repeats is refused early.
+                limit = min(max(limits.GZIP_ALWAYS, limits.GZIP_RATIO * packed.tell()), limits.GZIP_BYTES)
                 limits.check_limit(
                     unpacked.tell(), limit, "it unpacks to {} bytes or more", "Unpack it first."
                 )

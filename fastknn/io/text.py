@@ -6,6 +6,7 @@ import io
 import math
 import re
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # Arrow splits on one character, so this one stands in for "::".
 _UNIT_SEPARATOR = "\x1f"
 _SAMPLE_LINES = 100
+_MOST_PREAMBLE = 10_000
 # Filling in the short lines of a table this narrow cannot take much memory.
 _NARROW = 8
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|$)")
@@ -88,7 +90,7 @@ def _split_preamble(data: bytes) -> tuple[bytes, list[bytes]]:
     """Set apart the opening lines that are blank, comments, a code fence or Excel's ``sep=;``."""
     preamble: list[bytes] = []
     for line in _LINE.finditer(data):
-        if not _PREAMBLE.fullmatch(line[1]):
+        if not _PREAMBLE.fullmatch(line[1]) or len(preamble) == _MOST_PREAMBLE:
             return data[line.start() :], preamble
         preamble.append(line[1])
     return b"", preamble
@@ -103,8 +105,8 @@ def _is_commented_header(comment: bytes, first_line: str, separator: str) -> boo
 
 
 def _first_lines(data: bytes) -> list[str]:
-    lines = (line[1].decode().strip(" ") for line in _LINE.finditer(data) if line[1].strip())
-    return [line for _, line in zip(range(_SAMPLE_LINES), lines, strict=False)] or [""]
+    lines = islice(re.finditer(rb"[^\r\n]+", data), _SAMPLE_LINES)
+    return [line[0].decode().strip(" ") for line in lines if line[0].strip()] or [""]
 
 
 def _stated_separator(options: ReadOptions, preamble: list[bytes]) -> str | None:
@@ -140,12 +142,21 @@ def _regularise(data: bytes, separator: str) -> tuple[bytes, str]:
     if separator == "::":
         return data.replace(b"::", _UNIT_SEPARATOR.encode()), _UNIT_SEPARATOR
     if separator == " ":
-        if data.startswith(b" ") or any(padding in data for padding in (b"  ", b"\n ", b"\r ", b"\t")):
-            data = re.sub(rb'("[^"\r\n]*")|(?<![^\r\n])[ \t]+', rb"\1", data)
-            data = re.sub(rb'("[^"\r\n]*")|[ \t]+', lambda match: match[1] or b" ", data)
-    elif re.search(rb'%b +"' % re.escape(separator.encode()), data[: 2**18] + data[-(2**18) :]):
-        data = re.sub(rb'("[^"]*")|(%b) +(?=")' % re.escape(separator.encode()), rb"\1\2", data)
+        rules = {b"\t": b" ", b"  ": b" ", b"\n ": b"\n", b"\r ": b"\r"}
+        return _replace_outside_quotes(data.lstrip(b" \t"), rules), separator
+    if re.search(rb'%b +"' % re.escape(separator.encode()), data[: 2**18] + data[-(2**18) :]):
+        return _replace_outside_quotes(data, {b' "': b'"'}), separator
     return data, separator
+
+
+def _replace_outside_quotes(data: bytes, rules: dict[bytes, bytes]) -> bytes:
+    parts = data.split(b'"')
+    outside = b'"'.join(parts[::2])
+    for old, new in rules.items():
+        while old in outside:
+            outside = outside.replace(old, new)
+    parts[::2] = outside.split(b'"')
+    return b'"'.join(parts)
 
 
 def _parse(data: bytes, separator: str, quoting: bool, width: int, skipped: int) -> Grid:

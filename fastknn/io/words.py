@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from enum import Enum
+from functools import lru_cache
 
 # In lower case. The long dashes are what word processors make of "-".
 MISSING_MARKS = frozenset(["", "-", "–", "—", "?", "na", "n/a", "nan", "null"])
@@ -71,6 +72,7 @@ def kind_of(text: str) -> Kind:
     return Kind.NUMBER if _NUMBER.fullmatch(text) else Kind.TEXT
 
 
+@lru_cache(maxsize=2**16)
 def role_of(name: str) -> tuple[str, int] | None:
     """Return the role that a column's name suggests, and a rank that is lower for a surer name."""
     return _NAMES.get(plain(name))
