@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from fastknn.search.tuning import forced
 from scipy import sparse
 
 import fastknn as fk
+from fastknn.search.tuning import forced
 
 from . import data
 from .agreement import largest_error

@@ -2,9 +2,9 @@ import warnings
 
 import numpy as np
 import pytest
-from fastknn.search.tuning import forced
 
 import fastknn as fk
+from fastknn.search.tuning import forced
 
 from .helpers import ENGINES, METRICS
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from fastknn.search.tuning import forced
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
 from fastknn import reference
+from fastknn.search.tuning import forced
 
 from .helpers import (
     EXACT_METRICS,

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from fastknn.search.tuning import forced
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
+from fastknn.search.tuning import forced
 
 from .helpers import (
     ENGINES,

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from fastknn.search.tuning import forced
 
 import fastknn as fk
+from fastknn.search.tuning import forced
 
 from .helpers import assert_same, floats, output_of, run_python, stars, start_python, to_sparse
 

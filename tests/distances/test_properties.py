@@ -1,12 +1,12 @@
 """Random tables and options. `pytest --hypothesis-profile=thorough` tries many more."""
 
 import numpy as np
-from fastknn.search.tuning import forced
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fastknn as fk
+from fastknn.search.tuning import forced
 
 from .helpers import ENGINES, N, assert_same, check_both, check_matrix, metrics, stars, to_sparse
 

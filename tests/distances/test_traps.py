@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from fastknn.search.tuning import forced
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
 from fastknn import reference
+from fastknn.search.tuning import forced
 
 from .helpers import ENGINES, N, to_sparse
 
