@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import textwrap
+from contextlib import suppress
 
 # Control codes, and the marks that reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -27,11 +28,15 @@ _OPTION = re.compile(
 
 
 def say(message: str) -> None:
+    """Write one message. Having nowhere to say it must not cost the results."""
+    if sys.stderr is None:
+        return
     message = printable(message)
     if sys.stderr.isatty():
         width = shutil.get_terminal_size().columns
         message = textwrap.fill(message, width, break_long_words=False, break_on_hyphens=False)
-    print(message, file=sys.stderr, flush=True)
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
 
 
 def printable(text: str) -> str:

@@ -46,7 +46,8 @@ class Names:
 
     def position(self, typed: str) -> int:
         """Return the place of the one label that a text names, or raise an error with suggestions."""
-        typed = clean(typed)
+        # Under an ASCII locale, accented arguments arrive as undecoded bytes.
+        typed = clean(typed.encode(errors="surrogateescape").decode(errors="replace"))
         keys = self._exactly(typed) or self._loosely(typed)
         rated = [key for key in keys if key in self._positions]
         if len(rated) > 1:

@@ -99,9 +99,8 @@ def progress_bar(output: "Output", **options: Any) -> Any:
     """Return a bar on standard error, which leaves no trace."""
     from tqdm import tqdm
 
-    return tqdm(
-        desc="Working (a first run compiles)", disable=not _shows_progress(output), leave=False, **options
-    )
+    layout = "{percentage:3.0f}%|{bar}| {n:,}/{total:,}{unit}, {elapsed} (a first run also compiles)"
+    return tqdm(bar_format=layout, disable=not _shows_progress(output), leave=False, **options)
 
 
 def search_progress(output: "Output", n_ratings: int) -> bool:
@@ -110,7 +109,7 @@ def search_progress(output: "Output", n_ratings: int) -> bool:
 
 
 def _shows_progress(output: "Output") -> bool:
-    return sys.stderr.isatty() if output.progress is None else output.progress
+    return sys.stderr is not None and (sys.stderr.isatty() if output.progress is None else output.progress)
 
 
 def _tracked(job: "Job", output: "Output") -> Iterator["Table"]:

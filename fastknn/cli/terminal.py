@@ -16,6 +16,7 @@ from .messages import printable, say
 
 # Nobody scrolls further, and drawing more takes seconds.
 MOST_ROWS = 2000
+_NARROWEST_TEXT = 10
 _HEADINGS = {"n_neighbors": "neighbors", "predicted_rating": "predicted"}
 _FORMATS = {"rating": ".2f", "predicted_rating": ".2f", "score": ".2f"}
 
@@ -48,13 +49,15 @@ def show(table: Table, title: str | None = None, formats: dict[str, str] | None 
     drawn = rich.table.Table(
         box=rich.box.SIMPLE_HEAD, title=title, title_justify="left", pad_edge=False, collapse_padding=True
     )
-    for name in names:
-        is_text = table[name].dtype == object
-        # Text folds and numbers keep their width, so that a narrow window cuts nothing off.
-        justify: Any = "left" if is_text else "right"
-        heading = _HEADINGS.get(name, name.replace("_", " "))
-        drawn.add_column(heading, justify=justify, overflow="fold", no_wrap=not is_text)
     cells = [[_cell(value, formats.get(name, ".4f")) for value in table[name].tolist()] for name in names]
+    least_width = 0
+    for name, column in zip(names, cells, strict=True):
+        heading, is_text = _HEADINGS.get(name, name.replace("_", " ")), table[name].dtype == object
+        drawn.add_column(
+            heading, justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text
+        )
+        width = max(map(len, [heading, *column]))
+        least_width += 2 + (min(width, _NARROWEST_TEXT) if is_text else width)
     owners = names.index("rank") if "rank" in names else 0
     for place, row in enumerate(zip(*cells, strict=True)):
         continues = owners and table["rank"][place] > 1
@@ -64,7 +67,10 @@ def show(table: Table, title: str | None = None, formats: dict[str, str] | None 
         drawn.add_row(
             *(Text("" if continues and column < owners else text) for column, text in enumerate(row))
         )
-    rich.console.Console(highlight=False).print(drawn)
+    console = rich.console.Console(highlight=False)
+    # Text folds and numbers keep their width. Past that, lines that wrap are better than lost columns.
+    console.width = max(console.width, least_width + 2)
+    console.print(drawn)
 
 
 def _cell(value: Any, format: str) -> str:

@@ -106,6 +106,11 @@ def test_near_misses(run, films, typed, advice):
     assert advice in run("recommend", *films, "--rate", f"{typed}=5").error
 
 
+def test_accents_typed_under_an_ascii_locale(run):
+    typed = "Bjørn".encode().decode("ascii", "surrogateescape")
+    assert run("predict", SAMPLES / "long.csv", "--user", typed).frame.user.tolist() == ["Bjørn"]
+
+
 def test_clicks(run):
     Path("clicks.csv").write_text("user,item\nA,x\nA,y\nB,x\nC,z\nC,w\nD,z\nD,w\n")
     assert run("recommend", "clicks.csv", "--rate", "x").frame["item"][0] == "y"

@@ -19,9 +19,9 @@ HOSTILE = ["[bold red]x[/]", "[/oops]", "\x1b]0;title\x07", ":smile:", "=SUM(A1)
 
 @pytest.fixture
 def terminal(run, monkeypatch):
-    def run_on_terminal(*arguments):
+    def run_on_terminal(*arguments, columns=80):
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-        monkeypatch.setenv("COLUMNS", "80")
+        monkeypatch.setenv("COLUMNS", str(columns))
         monkeypatch.setenv("TTY_COMPATIBLE", "0")
         return run(*arguments)
 
@@ -63,6 +63,16 @@ def test_an_evaluation_fits_the_width(terminal):
         "biases",
         "popularity",
     ]
+
+
+def test_a_narrow_window_loses_no_column(terminal, films):
+    words = terminal("similar", *films, "--item", "Toy Story", "-k", 1, columns=30).out.split()
+    assert {"overlap", "distance", "Story"} <= set(words)
+
+
+def test_results_do_not_need_standard_error(run, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    assert len(run("similar").frame) == 200
 
 
 def test_labels_are_not_obeyed(terminal):
