@@ -19,7 +19,7 @@ from ..kernels.metrics.pearson import Pearson
 from .options import Options
 from .summary import Summary
 
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+BYTE, FLOAT32, FLOAT64 = np.dtype(np.int8), np.dtype(np.float32), np.dtype(np.float64)
 SIMILARITIES = {"cosine": Cosine, "pearson": Pearson}
 
 DENSE_FROM = 0.25
@@ -45,6 +45,8 @@ class Arithmetic(NamedTuple):
     degree: float
     """How a sum scales with the values, unless the distance does not: then 0."""
     centered: bool
+    screens_narrow: bool
+    """Whether sums that are not float64 may be screened in float32, where no pair is in doubt."""
     careful_dense: bool
     careful_sparse: bool
     """Whether those engines must be ready to rescue a pair."""
@@ -87,7 +89,7 @@ def choose_arithmetic(
 def counting() -> Arithmetic:
     """Return the arithmetic of `pairwise_overlap`, which sums nothing."""
     measure = Measure(Overlap(), 0, 0.0, False)
-    return Arithmetic(measure, np.dtype(np.int64), FLOAT32, 1, 0, 0, False, False, False, True, True)
+    return Arithmetic(measure, np.dtype(np.int64), FLOAT32, 1, 0, 0, False, False, False, False, True, True)
 
 
 @lru_cache(maxsize=64)
@@ -109,9 +111,11 @@ def _choose(options: Options, n_columns: int, values: _Values, result: np.dtype,
         result=result,
         sums=sums,
         largest_term=widest**2 if exact else 0,
-        byte_step=values.step if exact and p != math.inf and not values.has_negative else 0,
+        byte_step=values.step if exact and (p is None or (p != math.inf and widest <= _LARGEST_BYTE)) else 0,
         degree=p or 0,
         centered=options.metric == "pearson" and not exact,
+        # Pearson's products cancel, and a product of inexact squares can leave float32's range.
+        screens_narrow=options.shrinkage < 1e6 and (p is not None or (exact and options.metric == "cosine")),
         careful_dense=careful,
         # Sparse rows reach their unshared columns by subtraction, which can cancel, and says little of a maximum.
         careful_sparse=careful or (fills and p is not None and (p == math.inf or not exact)),
@@ -152,6 +156,9 @@ def _minkowski(
     # Two values that differ at all differ by the last place of the smaller, or by a grid step.
     log_gap = math.log2(values.step) if values.step else values.log_smallest - np.finfo(sums).nmant - 1
     log_widest = values.log_largest + 1
-    in_range = low < p * log_gap and max(p, 1) * log_widest + n_columns.bit_length() < high
+    in_range = (
+        low + max(0, n_columns.bit_length() - 16) < p * log_gap
+        and max(p, 1) * log_widest + n_columns.bit_length() < high
+    )
     prior_in_range = not prior or 2.0**low < prior_total < 2.0**high
     return metric, p != math.inf and not (in_range and prior_in_range)

@@ -2,46 +2,55 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..kernels.engines.meeting import Task
-from ..kernels.reducers import EMPTY_KEY, NO_ROW, Everything, Limits, Nearest, Within, drain, set_cuts
+from ..kernels.reducers import nearest
+from ..kernels.reducers.everything import Everything
+from ..kernels.reducers.protocol import NO_ROW, Limits, set_radius
+from ..kernels.reducers.within import Within
 from . import tuning
 from .memory import require_memory
 from .neighbors import Neighbors
-from .operand import PADDING
+from .operand import PADDING, aligned_empty, padded
 from .plans import DensePlan, Plan, Search, choose_engine
 from .threads import Advance, run_ranges
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_EMPTY_SLOT = np.array([np.float64(np.inf).view(np.int64), EMPTY_KEY])
 _NO_LOCKS = np.empty(0, np.int32)
 
 
 def _plans(search: Search, bytes_per_query: int) -> Iterator[tuple[slice, Plan]]:
-    """Yield each slab of queries with its plan. Rows that meet each other are packed whole anyway."""
+    """Yield each slab of queries with its plan. Pairs that serve both their ends need all queries at once."""
     queries = search.queries
     if not queries.n_rows or not search.rows.n_rows:
         return
     engine, size = choose_engine(search), queries.n_rows
-    if queries is not search.rows and size > PADDING:
+    if not (search.mirrored and engine.mirrors) and size > PADDING:
         packed = 8 * queries.n_columns if engine is DensePlan else 12 * queries.n_values / size
         size = tuning.rows_within(tuning.SLAB_BYTES, packed + bytes_per_query, PADDING)
     for first in range(0, queries.n_rows, size):
         yield slice(first, first + size), engine(search._replace(queries=queries.slice(first, first + size)))
 
 
-def _limits(plan: Plan, worst: float, excluded: np.ndarray | None) -> Limits:
-    """Return limits that admit any row up to `worst`. Positions that only pad admit nothing."""
-    floats, integers = np.empty((2, len(plan.query_ids))), np.empty((2, len(plan.query_ids)), np.int32)
-    floats[:] = worst
-    floats[:, plan.search.queries.n_rows :] = -math.inf
-    integers[0], integers[1] = NO_ROW, -1 if excluded is None else excluded[plan.query_ids]
-    return Limits(worst=floats[0], worst_ids=integers[0], cuts=floats[1], excluded=integers[1])
+def _limits(plan: Plan, excluded: np.ndarray | None) -> Limits:
+    """Return limits that admit any row. Positions that only pad admit nothing."""
+    n_queries, n_positions = plan.search.queries.n_rows, len(plan.query_ids)
+    limits = Limits(
+        worst=np.empty(n_positions),
+        worst_ids=np.empty(n_positions, np.int32),
+        cuts=np.empty(n_positions, plan.cut_dtype),
+        excluded=np.empty(n_positions, np.int32),
+    )
+    limits.worst[:n_queries] = limits.cuts[:n_queries] = math.inf
+    limits.worst[n_queries:] = limits.cuts[n_queries:] = -math.inf
+    limits.worst_ids[:], limits.excluded[:] = NO_ROW, -1 if excluded is None else excluded[plan.query_ids]
+    return limits
 
 
 def fill_matrix(search: Search, out: np.ndarray, advance: Advance) -> None:
@@ -50,28 +59,32 @@ def fill_matrix(search: Search, out: np.ndarray, advance: Advance) -> None:
         block = out[slab]
         if not plan.offers_all_pairs:
             block.fill(np.nan if out.dtype.kind == "f" else 0)
-        reducer = Everything(block.reshape(-1), np.arange(len(block), dtype=np.int64) * block.shape[1])
-        plan.run(lambda task: plan.offer(reducer, task), advance)  # noqa: B023 - run before the loop moves on
+        plan.run(partial(plan.offer, Everything(block)), advance)
 
 
 def fill_nearest(search: Search, neighbors: Neighbors, excluded: np.ndarray | None, advance: Advance) -> None:
-    """Write each query's nearest rows, other than its `excluded` one, into the unfilled `neighbors`."""
+    """Write each query's nearest rows, other than its `excluded` one, into `neighbors`."""
     k = min(neighbors.indices.shape[1], search.rows.n_rows)
+    if k < neighbors.indices.shape[1]:
+        neighbors.distances[:, k:], neighbors.indices[:, k:], neighbors.overlap[:, k:] = math.inf, -1, 0
     for slab, plan in _plans(search, 16 * k):
         part = neighbors.distances[slab], neighbors.indices[slab], neighbors.overlap[slab]
         _select(plan, k, part, None if excluded is None else excluded[slab], advance)
 
 
 def _select(plan: Plan, k: int, neighbors: tuple, excluded: np.ndarray | None, advance: Advance) -> None:
-    n_queries, n_threads = plan.search.queries.n_rows, plan.n_threads
-    heaps = np.empty((n_queries, k + 1, 2), np.int64)
-    heaps[:] = np.concatenate([_EMPTY_SLOT[None].repeat(k, 0), [(0, 0)]])
-    locks = np.zeros(n_queries, np.int32) if n_threads > 1 and plan.shares_queries else _NO_LOCKS
-    reducer = Nearest(heaps, locks, _limits(plan, math.inf, excluded))
-    plan.run(lambda task: plan.offer(reducer, task), advance)
-    cycles = 12 * n_queries * k * k.bit_length()
+    n_queries, n_threads = plan.search.queries.n_rows, plan.search.n_threads
+    lists = aligned_empty((n_queries, 2, padded(k, nearest.LIST_LANES)), np.dtype(np.int64))
+    run_ranges(partial(nearest.clear, lists), n_queries, 2 * lists.size, n_threads)
+    locks = np.zeros(n_queries, np.int32) if plan.shares_queries and plan.n_threads > 1 else _NO_LOCKS
+    kind = nearest.SortedNearest if k <= nearest.MOST_SORTED else nearest.HeapedNearest
+    plan.run(partial(plan.offer, kind(lists, k, locks, _limits(plan, excluded))), advance)
+    if kind is nearest.HeapedNearest:
+        run_ranges(
+            partial(nearest.sort_heaps, lists, k), n_queries, 10 * lists.size * k.bit_length(), n_threads
+        )
     run_ranges(
-        lambda *span: drain(heaps, plan.query_ids, neighbors, *span), n_queries, cycles, plan.search.n_threads
+        partial(nearest.unpack, lists, k, plan.query_ids, neighbors), n_queries, 4 * lists.size, n_threads
     )
 
 
@@ -81,9 +94,9 @@ def find_within(search: Search, radius: float, excluded: np.ndarray | None, adva
 
     found = _Found(search.arithmetic.result)
     for slab, plan in _plans(search, 0):
-        limits = _limits(plan, radius, None if excluded is None else excluded[slab])
-        set_cuts(search.arithmetic.measure.metric, limits)
-        plan.run(lambda task: found.add(plan, limits, task, slab.start), advance)  # noqa: B023 - as above
+        limits = _limits(plan, None if excluded is None else excluded[slab])
+        set_radius(limits, search.arithmetic.measure.metric, radius, plan.search.queries.n_rows)
+        plan.run(partial(found.add, plan, limits, slab.start), advance)
     queries, rows, distances = map(np.concatenate, zip(*found.parts, strict=True))
     found.parts.clear()
     # No pair comes twice, so this only sorts.
@@ -99,7 +112,7 @@ class _Found:
         self.parts = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, dtype))]
         self.dtype, self.room, self.count = dtype, 2**16, 0
 
-    def add(self, plan: Plan, limits: Limits, task: Task, first_query: int) -> None:
+    def add(self, plan: Plan, limits: Limits, first_query: int, task: Task) -> None:
         while True:
             room = self.room
             reducer = Within(

@@ -12,7 +12,7 @@ from .arithmetic import DENSE_FROM, FLOAT32, FLOAT64, choose_arithmetic
 from .inputs import align_columns
 from .mapped import MappedMatrix, as_rows, summarize_rows
 from .matrix import Matrix
-from .neighbors import Neighbors, unfilled, warn_if_thin
+from .neighbors import Neighbors, room_for, unfilled, warn_if_thin
 from .operand import Operand
 from .options import Options, check_amount, check_count, check_options, thread_count
 from .outputs import matrix_output
@@ -128,9 +128,12 @@ class Index:
         # Both public callers come here, so that the warning points at the line that called either.
         k, search = check_count(k, "k"), self._search(X, allowed)
         excluded = self._excluded(search, exclude)
-        neighbors = unfilled(search.queries.n_rows, k, search.arithmetic.result)
+        make, fill = (
+            (unfilled, parts.fill_nearest) if parts.is_needed(search) else (room_for, collect.fill_nearest)
+        )
+        neighbors = make(search.queries.n_rows, k, search.arithmetic.result)
         with progress_bar(search.queries.n_rows, self.options.progress) as advance:
-            (parts if parts.is_needed(search) else collect).fill_nearest(search, neighbors, excluded, advance)
+            fill(search, neighbors, excluded, advance)
         if self.options.missing == "skip" and not self.options.overlap_chosen:
             warn_if_thin(neighbors, search.queries.matrix, stacklevel=3)
         return neighbors

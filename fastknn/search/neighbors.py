@@ -33,14 +33,19 @@ class ThinOverlapWarning(UserWarning):
     """The nearest rows share so few columns with their queries that they are near mostly by chance."""
 
 
-def unfilled(n_queries: int, k: int, dtype: np.dtype) -> Neighbors:
-    """Return a result in which no slot is filled, or refuse one that cannot fit."""
+def room_for(n_queries: int, k: int, dtype: np.dtype) -> Neighbors:
+    """Return a result that is yet to be written, or refuse one that cannot fit."""
     what = f"the result for {n_queries:,} queries and k={k:,}"
     require_memory(n_queries * k * (dtype.itemsize + 32), what, "lower k, or pass fewer queries at a time")
-    distances, indices = np.empty((n_queries, k), dtype), np.empty((n_queries, k), np.int64)
-    distances.fill(np.inf)
-    indices.fill(-1)
-    return Neighbors(distances, indices, np.zeros((n_queries, k), np.int64))
+    shape = n_queries, k
+    return Neighbors(np.empty(shape, dtype), np.empty(shape, np.int64), np.empty(shape, np.int64))
+
+
+def unfilled(n_queries: int, k: int, dtype: np.dtype) -> Neighbors:
+    """Return a result in which no slot is filled."""
+    neighbors = room_for(n_queries, k, dtype)
+    neighbors.distances[:], neighbors.indices[:], neighbors.overlap[:] = np.inf, -1, 0
+    return neighbors
 
 
 def warn_if_thin(neighbors: Neighbors, queries: Matrix, stacklevel: int) -> None:

@@ -1,6 +1,9 @@
 """One side of a search: its checked rows, and whatever the engines have packed from them."""
 
+import ctypes
+import math
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -99,11 +102,10 @@ def padded(length: int, multiple: int = PADDING) -> int:
     return -(-length // multiple) * multiple
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Return zeros that start on a cache line. A vector that straddles two costs two loads."""
-    size = dtype.itemsize
-    for length in shape:
-        size *= length
-    raw = np.zeros(size + 64, np.uint8)
-    skip = -raw.__array_interface__["data"][0] % 64
-    return raw[skip : skip + size].view(dtype).reshape(shape)
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype, allocate: Callable = np.empty) -> np.ndarray:
+    """Return an array that starts on a cache line. A vector that straddles two costs two loads."""
+    raw = allocate(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % 64)
+
+
+aligned_zeros = partial(aligned_empty, allocate=np.zeros)

@@ -23,24 +23,24 @@ def span(entries: Entries, position: Lanes) -> tuple:
 
 
 @kernel
-def sum_entries(metric: Any, entries: Entries, totals: np.ndarray) -> None:
-    """Write each row's own totals, rounding just as the engines would."""
-    for position in range(entries.starts.size - 1):
-        sums = _empty_totals(metric, entries)
-        start, stop = span(entries, position)
+def sum_entries(metric: Any, entries: Entries, ids: np.ndarray, scale: float, totals: np.ndarray) -> None:
+    """Write the own totals of the row at each position, its values scaled, rounding just as the engines would."""
+    for position in range(ids.size):
+        sums = _empty_totals(metric, totals)
+        start, stop = span(entries, ids[position])
         for entry in range(start, stop):
-            sums = _step_totals(metric, sums, entries, entry)
+            sums = _step_totals(metric, sums, entries, entry, scale)
         _write_totals(sums, totals, position)
 
 
 @traced
-def _empty_totals(metric: Any, entries: Entries) -> list:
-    return [constant(0, entries.values.dtype)] * metric.n_totals
+def _empty_totals(metric: Any, totals: Any) -> list:
+    return [constant(0, totals.dtype)] * metric.n_totals
 
 
 @traced
-def _step_totals(metric: Any, sums: tuple, entries: Entries, entry: Lanes) -> tuple:
-    return metric.own_step(sums, entries.values.load(entry))
+def _step_totals(metric: Any, sums: tuple, entries: Entries, entry: Lanes, scale: Lanes) -> tuple:
+    return metric.own_step(sums, sums[0].like(entries.values.load(entry) * scale))
 
 
 @traced
@@ -50,18 +50,21 @@ def _write_totals(sums: tuple, totals: Any, position: Lanes) -> None:
 
 
 @kernel
-def reorder(entries: Entries, order: np.ndarray, ordered: Entries) -> None:
-    """Copy the rows in the given order into `ordered`, whose starts are set."""
-    for position in range(order.size):
-        start, stop = span(entries, order[position])
-        for entry in range(start, stop):
-            _copy(entries, entry, ordered, ordered.starts[position] + entry - start)
+def arrange(
+    entries: Entries, ids: np.ndarray, scale: float, arranged: Entries, first: int, stop: int
+) -> None:
+    """Copy the rows at these positions, their values scaled, to where `arranged.starts` puts them."""
+    for position in range(first, stop):
+        start, end = span(entries, ids[position])
+        slot = arranged.starts[position]
+        for entry in range(start, end):
+            _copy(entries, entry, scale, arranged, slot + entry - start)
 
 
 @traced
-def _copy(source: Entries, entry: Lanes, target: Entries, slot: Lanes) -> None:
+def _copy(source: Entries, entry: Lanes, scale: Lanes, target: Entries, slot: Lanes) -> None:
     target.columns.store(slot, source.columns.load(entry))
-    target.values.store(slot, source.values.load(entry))
+    target.values.store(slot, source.values.load(entry) * scale)
 
 
 @kernel

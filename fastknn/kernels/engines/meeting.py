@@ -4,12 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..jit import inline
 from ..metrics.protocol import Counts, Shared, Sums
-from ..reducers import Pair, keep
+from ..reducers.protocol import Pair, keep
 from ..rescue import recompute
-from ..simd.lanes import Lanes, constant, larger, lowest_one, where
+from ..simd.lanes import Lanes, constant, lane_numbers, larger, lowest_one, where
 from ..simd.memory import see_published
 from ..simd.tracing import traced
 
@@ -53,6 +54,8 @@ class Meeting(NamedTuple):
     reducer: Any
     originals: Any
     """None where no sum can be in doubt, which spares compiling the rescue."""
+    unit: Any
+    """What 1 in a sum of bytes is worth. None where values are packed as they are, or their scale does not matter."""
     task: Task
 
 
@@ -71,29 +74,64 @@ def step(meeting: Meeting, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Su
     return (metric.step if meeting.lanes.totals is None else metric.cross_step)(sums, x, y, shared)
 
 
+@traced
+def screen(meeting: Meeting, single: Lanes, first: Lanes, sums: Sums, overlap: Lanes) -> Lanes:
+    """Tell whether any pair of position `single` with those from `first` on is worth finishing. Seldom is one.
+
+    It works in the precision of the cuts, which is float32 where that cannot lose a pair.
+    """
+    task, limits = meeting.task, meeting.reducer.limits
+    if limits is None:
+        return constant(True, bool)
+    metric = _in_precision(meeting.measure.metric, limits.cuts.dtype)
+    sums, counts = _complete(meeting, single, first, sums, overlap, limits.cuts.dtype)
+    single_cut, lane_cuts = _at_query(meeting, limits.cuts, single, first, overlap.count)
+    cut = larger(where(task.singles_ask, single_cut, -math.inf), where(task.lanes_ask, lane_cuts, -math.inf))
+    reached = metric.may_reach(sums, counts, cut)
+    if meeting.originals is not None:
+        reached = reached | metric.is_doubtful(sums, counts)
+    return (reached & _has_enough(meeting.measure, overlap)).bits() != 0
+
+
 @inline
-def offer(meeting: Meeting, single: int, first: int, sums: Any, overlap: Any) -> None:
-    """Pass on the pairs of position `single` with the positions from `first` on."""
-    sums, reached = screen(meeting, single, first, sums, overlap)
-    if reached:
-        distances = _settle(meeting, meeting.originals, single, first, sums, overlap)
-        wanted = _wanted(meeting, single, first, distances)
-        while wanted:
-            keep(
-                meeting.reducer,
-                meeting.measure.metric,
-                _pair(meeting, single, first, distances, overlap, wanted),
+def deliver(meeting: Meeting, single: int, first: int, sums: Any, overlap: Any) -> None:
+    """Finish those pairs, and hand the reducer each one that it wants."""
+    distances = _settle(meeting, meeting.originals, single, first, sums, overlap)
+    wanted = _wanted(meeting, single, first, distances)
+    while wanted:
+        pair = _pair(meeting, single, first, distances, overlap, wanted)
+        keep(meeting.reducer, meeting.measure.metric, pair)
+        wanted &= wanted - 1
+
+
+def _in_precision(metric: Any, dtype: DTypeLike) -> Any:
+    return metric._make(
+        field.to(dtype) if isinstance(field, Lanes) and field.is_float else field for field in metric
+    )
+
+
+def _complete(
+    meeting: Meeting, single: Lanes, first: Lanes, sums: Sums, overlap: Lanes, dtype: DTypeLike
+) -> tuple[Sums, Counts]:
+    """Turn what an engine carried into the metric's full sums and counts, as floats."""
+    measure, count = meeting.measure, overlap.count
+    shared, filled_width = overlap.to(dtype), measure.filled_width.to(dtype)
+    sums = tuple(each.to(dtype) for each in sums)
+    if meeting.lanes.totals is not None:
+        x_totals, y_totals = (
+            tuple(
+                totals.load(each * totals.shape[1] + position, n_rows).to(dtype).repeated(count)
+                for each in range(measure.metric.n_totals)
             )
-            wanted &= wanted - 1
-
-
-def _counts(measure: Measure, overlap: Lanes) -> Counts:
-    overlap = overlap.to(np.float64)
-    return Counts(where(measure.filled_width > 0, measure.filled_width, overlap), overlap)
-
-
-def _own_totals(side: Side, position: Lanes, count: int, n_totals: int) -> Sums:
-    return tuple(side.totals.load(each * side.totals.shape[1] + position, count) for each in range(n_totals))
+            for totals, position, n_rows in [
+                (meeting.singles.totals, single, 1),
+                (meeting.lanes.totals, first, count),
+            ]
+        )
+        sums = _in_precision(measure.metric, dtype).join(sums, x_totals, y_totals, shared)
+    if meeting.unit is not None:
+        sums = tuple(each * meeting.unit.to(dtype) for each in sums)
+    return sums, Counts(where(filled_width > 0, filled_width, shared), shared)
 
 
 def _at_query(meeting: Meeting, array: Any, single: Lanes, first: Lanes, count: int) -> tuple[Lanes, Lanes]:
@@ -102,36 +140,14 @@ def _at_query(meeting: Meeting, array: Any, single: Lanes, first: Lanes, count: 
     return array.load(where(task.singles_ask, single, 0)), array.load(where(task.lanes_ask, first, 0), count)
 
 
-@traced
-def screen(meeting: Meeting, single: Lanes, first: Lanes, sums: Sums, overlap: Lanes) -> tuple:
-    """Return the metric's full sums, and whether any lane is worth finishing. Nearly always, none is."""
-    measure, task, metric = meeting.measure, meeting.task, meeting.measure.metric
-    counts = _counts(measure, overlap)
-    sums = tuple(each.to(np.float64) for each in sums)
-    if meeting.lanes.totals is not None:
-        x_totals = _own_totals(meeting.singles, single, 1, metric.n_totals)
-        y_totals = _own_totals(meeting.lanes, first, overlap.count, metric.n_totals)
-        sums = metric.join(sums, x_totals, y_totals, counts.overlap)
-    sums = tuple(each.repeated(overlap.count) for each in sums)
-    if meeting.reducer.limits is None:
-        return sums, True
-    single_cut, lane_cuts = _at_query(meeting, meeting.reducer.limits.cuts, single, first, overlap.count)
-    cut = larger(where(task.singles_ask, single_cut, -math.inf), where(task.lanes_ask, lane_cuts, -math.inf))
-    reached = metric.may_reach(sums, counts, cut)
-    if meeting.originals is not None:
-        reached = reached | metric.is_doubtful(sums, counts)
-    return sums, (reached & _has_enough(measure, overlap)).bits() != 0
-
-
 def _has_enough(measure: Measure, overlap: Lanes) -> Lanes:
     return overlap >= measure.min_overlap.to(overlap.dtype)
 
 
 @inline
 def _settle(meeting: Meeting, originals: Any, single: int, first: int, sums: Any, overlap: Any) -> Any:
-    distances = _finish(meeting.measure, sums, overlap)
+    distances, doubts = _finish(meeting, single, first, sums, overlap)
     if originals is not None:
-        doubts = _doubts(meeting, first, sums, overlap)
         while doubts:
             lane, x, y, shared = _doubtful_pair(meeting, single, first, overlap, doubts)
             distance = recompute(
@@ -143,23 +159,21 @@ def _settle(meeting: Meeting, originals: Any, single: int, first: int, sums: Any
 
 
 @traced
-def _finish(measure: Measure, sums: Sums, overlap: Lanes) -> Lanes:
-    return where(
-        _has_enough(measure, overlap), measure.metric.finish(sums, _counts(measure, overlap)), math.nan
-    )
+def _finish(meeting: Meeting, single: Lanes, first: Lanes, sums: Sums, overlap: Lanes) -> tuple:
+    """Return the distances, and a bit for each that is in doubt."""
+    metric, has_enough = meeting.measure.metric, _has_enough(meeting.measure, overlap)
+    sums, counts = _complete(meeting, single, first, sums, overlap, np.float64)
+    distances = where(has_enough, metric.finish(sums, counts), math.nan)
+    if meeting.originals is None:
+        return distances, 0
+    is_real = meeting.lanes.ids.load(first, overlap.count) >= 0
+    return distances, (metric.is_doubtful(sums, counts) & is_real & has_enough).bits()
 
 
 @traced
 def _round(measure: Measure, distances: Lanes) -> Lanes:
     # Selection sees the distance that the caller will: two that round to one value are a tie.
     return where(measure.to_float32, distances.to(np.float32), distances)
-
-
-@traced
-def _doubts(meeting: Meeting, first: Lanes, sums: Sums, overlap: Lanes) -> Lanes:
-    doubtful = meeting.measure.metric.is_doubtful(sums, _counts(meeting.measure, overlap))
-    real = meeting.lanes.ids.load(first, overlap.count) >= 0
-    return (doubtful & real & _has_enough(meeting.measure, overlap)).bits()
 
 
 @traced
@@ -171,11 +185,7 @@ def _doubtful_pair(meeting: Meeting, single: Lanes, first: Lanes, overlap: Lanes
 
 @traced
 def _replace(distances: Lanes, lane: Lanes, distance: Lanes) -> Lanes:
-    return where(_lane_numbers(distances.count) == lane, distance, distances)
-
-
-def _lane_numbers(count: int) -> Lanes:
-    return constant(list(range(count)), np.int32, count)
+    return where(lane_numbers(distances.count) == lane, distance, distances)
 
 
 @traced
@@ -184,8 +194,8 @@ def _wanted(meeting: Meeting, single: Lanes, first: Lanes, distances: Lanes) -> 
     task, limits, count = meeting.task, meeting.reducer.limits, distances.count
     single_id, lane_ids = meeting.singles.ids.load(single), meeting.lanes.ids.load(first, count)
     diagonal = where(task.singles_ask & task.lanes_ask, single - first, -1).to(np.int32)
-    by_single = (lane_ids >= 0) & (_lane_numbers(count) >= diagonal)
-    by_lanes = (lane_ids >= 0) & (_lane_numbers(count) > diagonal)
+    by_single = (lane_ids >= 0) & (lane_numbers(count) >= diagonal)
+    by_lanes = (lane_ids >= 0) & (lane_numbers(count) > diagonal)
     if limits is not None:
         worst = _at_query(meeting, limits.worst, single, first, count)
         see_published()

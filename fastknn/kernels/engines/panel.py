@@ -1,7 +1,7 @@
 """The sparse panel engine: a panel of rows is spread out densely, and compressed singles stream past it.
 
 A pair costs the length of its single. When rows meet each other they are sorted by length, so that
-the single is the shorter one.
+the single is the shorter one. With bytes, one step takes four of the single's entries at once.
 """
 
 import math
@@ -10,28 +10,32 @@ from typing import Any
 import numpy as np
 
 from ..jit import kernel
-from ..metrics.protocol import Shared
+from ..metrics.protocol import MISSING_BYTE, Shared
 from ..simd import cpu
-from ..simd.lanes import Lanes, constant, neither_nan, smaller, where
+from ..simd.lanes import Lanes, constant, smaller, where
 from ..simd.tracing import traced
 from .entries import Entries, span
-from .meeting import Meeting, carried, offer, step
+from .meeting import Meeting, carried, deliver, screen, step
+from .storage import lanes_of, spill, unspill, values_per_lane, zero_sum
 
-MOST_VECTORS = 4
+_MOST_VECTORS = 4
+_PREFETCH_ENTRIES = 512
+_SHUFFLE_BYTES = 16
+"""Interleaving is one instruction only within each 16 bytes of a vector."""
 
 
-def panel_shape(n_sums: int, dtype: np.dtype) -> tuple[int, int]:
-    """Return the vectors in one column of a panel, and the lanes in each."""
-    fits = (n_sums + 1) * MOST_VECTORS <= cpu.REGISTERS - 4
-    return MOST_VECTORS if fits else MOST_VECTORS // 2, cpu.VECTOR_BYTES // dtype.itemsize
+def panel_vectors(n_sums: int, dtype: np.dtype) -> int:
+    """Return the number of vectors of pairs that a panel serves."""
+    fits = (n_sums + 1) * _MOST_VECTORS <= cpu.REGISTERS - 4
+    return _MOST_VECTORS if fits or values_per_lane(dtype) > 1 else _MOST_VECTORS // 2
 
 
 @kernel
 def sparse_panels(
     meeting: Meeting, singles: Entries, lanes: Entries, panel: np.ndarray, spilled: np.ndarray
 ) -> None:
-    """Offer every pair of the task. `panel`, of shape (columns, width), arrives all NaN and is left so."""
-    task, (n_vectors, n_lanes) = meeting.task, _shape(meeting, panel)
+    """Offer every pair of the task. `panel`, of shape (columns, width), arrives all missing and is left so."""
+    task, (n_vectors, n_lanes, per_step) = meeting.task, _shape(meeting, panel)
     left = task.first_lane
     while left < task.stop_lane:
         right = left + n_vectors * n_lanes
@@ -39,26 +43,34 @@ def sparse_panels(
             start, stop = span(lanes, position)
             for entry in range(start, stop):
                 _spread(meeting, panel, lanes, entry, position - left)
-        for single in range(task.first_single, _last_single(meeting, right)):
+        # The longest singles first: they are most like the lanes, and tighten their limits soonest.
+        single = _last_single(meeting, right)
+        while single > task.first_single:
+            single -= 1
             if _is_left_out(meeting, single):
                 continue
             tile = _empty_tile(meeting, panel)
-            start, stop = span(singles, single)
-            for entry in range(start, stop):
+            entry, stop = span(singles, single)
+            while entry < stop:
                 tile = _step_tile(meeting, tile, panel, singles, entry)
-            _spill(tile, spilled)
+                entry += per_step
+            spill(tile, spilled)
             for vector in range(n_vectors):
-                sums, overlap = _unspill(meeting, spilled, vector)
-                offer(meeting, single, left + vector * n_lanes, sums, overlap)
-        start, stop = lanes.starts[left], lanes.starts[right]
-        for entry in range(start, stop):
+                first, (sums, overlap) = left + vector * n_lanes, _cell(tile, spilled, vector)
+                if screen(meeting, single, first, sums, overlap):
+                    deliver(meeting, single, first, sums, overlap)
+        for entry in range(lanes.starts[left], lanes.starts[right]):
             _wipe(meeting, panel, lanes, entry)
         left = right
 
 
 @traced
-def _shape(meeting: Meeting, panel: Any) -> tuple[int, int]:
-    return panel_shape(carried(meeting), panel.dtype)
+def _shape(meeting: Meeting, panel: Any) -> tuple[int, int, int]:
+    return panel_vectors(carried(meeting), panel.dtype), lanes_of(panel.dtype), values_per_lane(panel.dtype)
+
+
+def _width(meeting: Meeting, panel: Any) -> int:
+    return math.prod(_shape(meeting, panel)[:2])
 
 
 @traced
@@ -73,46 +85,66 @@ def _is_left_out(meeting: Meeting, single: Lanes) -> Lanes:
 
 
 def _column_offset(meeting: Meeting, panel: Any, entries: Entries, entry: Lanes) -> Lanes:
-    return entries.columns.load(entry).to(np.int64) * math.prod(_shape(meeting, panel))
+    return entries.columns.load(entry).to(np.int64) * _width(meeting, panel)
 
 
 @traced
-def _spread(meeting: Meeting, panel: Any, lanes: Entries, entry: Lanes, lane: Lanes) -> None:
-    panel.store(_column_offset(meeting, panel, lanes, entry) + lane, lanes.values.load(entry))
+def _spread(meeting: Meeting, panel: Any, lanes: Entries, entry: Lanes, row: Lanes) -> None:
+    if values_per_lane(panel.dtype) > 1:
+        # The place from which `_interleave` brings a row to its own lane.
+        vector, lane = row // lanes_of(panel.dtype), row % lanes_of(panel.dtype)
+        row = lane // 4 * _SHUFFLE_BYTES + vector * 4 + lane % 4
+    panel.store(_column_offset(meeting, panel, lanes, entry) + row, lanes.values.load(entry))
 
 
 @traced
 def _wipe(meeting: Meeting, panel: Any, lanes: Entries, entry: Lanes) -> None:
-    blank = constant(math.nan, panel.dtype, math.prod(_shape(meeting, panel)))
+    blank = constant(
+        math.nan if panel.dtype.kind == "f" else MISSING_BYTE, panel.dtype, _width(meeting, panel)
+    )
     panel.store(_column_offset(meeting, panel, lanes, entry), blank)
 
 
 @traced
 def _empty_tile(meeting: Meeting, panel: Any) -> list:
-    n_vectors, n_lanes = _shape(meeting, panel)
-    return [constant(0, panel.dtype, n_lanes)] * (n_vectors * (carried(meeting) + 1))
+    return [[zero_sum(panel.dtype)] * (carried(meeting) + 1)] * _shape(meeting, panel)[0]
 
 
 @traced
 def _step_tile(meeting: Meeting, tile: tuple, panel: Any, singles: Entries, entry: Lanes) -> list:
-    (n_vectors, n_lanes), stepped = _shape(meeting, panel), []
-    x, offset = singles.values.load(entry).repeated(n_lanes), _column_offset(meeting, panel, singles, entry)
-    for vector in range(n_vectors):
-        y = panel.load(offset + vector * n_lanes, n_lanes)
-        shared = Shared(neither_nan(y, y))
-        *sums, overlap = tile[len(stepped) : len(stepped) + carried(meeting) + 1]
-        stepped += [*step(meeting, tuple(sums), x, y, shared), shared.add(overlap, x.like(1))]
+    n_vectors, n_lanes, per_step = _shape(meeting, panel)
+    # The singles come in falling order, which the CPU does not foresee.
+    singles.columns.prefetch(entry - _PREFETCH_ENTRIES)
+    singles.values.prefetch(entry - _PREFETCH_ENTRIES)
+    offsets = [_column_offset(meeting, panel, singles, entry + each) for each in range(per_step)]
+    x = singles.values.load(entry, per_step).view(tile[0][0].dtype).repeated(n_lanes).view(panel.dtype)
+    if per_step == 1:
+        ys = [panel.load(offsets[0] + vector * n_lanes, n_lanes) for vector in range(n_vectors)]
+    else:
+        a, b, c, d = (panel.load(offset, x.count) for offset in offsets)
+        halves = zip(_interleave(a, b, np.int8), _interleave(c, d, np.int8), strict=True)
+        ys = [y for ab, cd in halves for y in _interleave(ab, cd, np.int16)]
+    stepped = []
+    for (*sums, overlap), y in zip(tile, ys, strict=True):
+        shared = Shared.of(y)
+        stepped.append([*step(meeting, tuple(sums), x, y, shared), shared.add(overlap, x.like(1))])
     return stepped
 
 
-@traced
-def _spill(tile: tuple, spilled: Any) -> None:
-    for place, total in enumerate(tile):
-        spilled.store(place * total.count, total)
+def _interleave(a: Lanes, b: Lanes, unit: type) -> list[Lanes]:
+    """Return the low and the high halves of every 16 bytes, with a's and b's units alternating."""
+    a, b = a.view(unit), b.view(unit)
+    group = _SHUFFLE_BYTES // a.dtype.itemsize
+    low = [
+        start + each + side
+        for start in range(0, a.count, group)
+        for each in range(group // 2)
+        for side in (0, a.count)
+    ]
+    return [a.pick([place + half for place in low], b).view(np.int8) for half in (0, group // 2)]
 
 
 @traced
-def _unspill(meeting: Meeting, spilled: Any, vector: Lanes) -> tuple:
-    n_lanes, n_sums = _shape(meeting, spilled)[1], carried(meeting) + 1
-    *sums, overlap = (spilled.load((vector * n_sums + each) * n_lanes, n_lanes) for each in range(n_sums))
+def _cell(tile: tuple, spilled: Any, vector: Lanes) -> tuple:
+    *sums, overlap = unspill(tile[0], spilled, vector)
     return sums, overlap

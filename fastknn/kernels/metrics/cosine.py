@@ -31,7 +31,7 @@ class Cosine(_Parameters):
         return sums[0], sums[1], sums[2]
 
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
-        return shared.add(sums[0], x, y), shared.add(sums[1], x, x), shared.add(sums[2], y, y)
+        return shared.add(sums[0], y, x), shared.add(sums[1], x, x), shared.add(sums[2], y, y)
 
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         xy, xx, yy = self.products(sums, counts)
@@ -45,7 +45,7 @@ class Cosine(_Parameters):
         return where(self.shrinkage > 0, counts.overlap, 1)
 
     def cut(self, distance: Lanes) -> Lanes:
-        excess = distance - (1 - 2.0**-40)
+        excess = distance - (1 - 2.0**-19)
         return excess * abs(excess)
 
     def may_reach(self, sums: Sums, counts: Counts, cut: Lanes) -> Lanes:
@@ -70,7 +70,7 @@ class Cosine(_Parameters):
         return (Shared().add(totals[0], x, x),)
 
     def cross_step(self, cross: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
-        return (shared.add(cross[0], x, y),)
+        return (shared.add(cross[0], y, x),)
 
     def join(self, cross: Sums, x_totals: Sums, y_totals: Sums, overlap: Lanes) -> Sums:
         return cross[0], x_totals[0], y_totals[0]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..simd import cpu
 from ..simd.lanes import Lanes, root, where
 from ..simd.power import power
 from .protocol import Counts, Shared, Sums
@@ -34,7 +35,7 @@ class Minkowski(_Parameters):
     n_sums = 1
     n_cross_sums = 3
     n_totals = 1
-    tile_rows = 2
+    tile_rows = 1
 
     def raised(self, value: Lanes) -> Lanes:
         return power(value, self.p)
@@ -43,7 +44,8 @@ class Minkowski(_Parameters):
         return power(total, 1 / self.p)
 
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
-        return (shared.add_gap(sums[0], self.raised(abs(x - y))),)
+        term = power(abs(shared.gap(x, y)), self.p, rough=True)
+        return (shared.add_gap(sums[0], term),)
 
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         total, terms = sums[0] + self.prior_total, counts.terms + self.shrinkage
@@ -113,8 +115,11 @@ class WholePower(Minkowski):
         return total if p == 1 else root(total) if p == 2 else super().rooted(total)
 
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
-        p, gap = len(self.factors), x - y
-        return (shared.add_gap(sums[0], *_factors(gap if p % 2 == 0 and gap.is_float else abs(gap), p)),)
+        p, gap = len(self.factors), shared.gap(x, y)
+        if p == 1 and gap.is_float and cpu.HAS_FMA:
+            # Times 1, which LLVM cannot see: on AMD the adders are busy subtracting, and the multipliers idle.
+            return (shared.add_gap(sums[0], abs(gap), gap.like(self.p)),)
+        return (shared.add_gap(sums[0], *_factors(gap if p % 2 == 0 else abs(gap), p)),)
 
 
 def _factors(value: Lanes, p: int) -> tuple[Lanes, Lanes | None]:

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from ..simd import cpu
-from ..simd.lanes import Lanes, add_byte_products, larger, mul_add, neither_nan, where
+from ..simd.lanes import Lanes, add_byte_products, larger, mul_add, neither_nan, smaller, where
 
 Sums = tuple[Lanes, ...]
 
@@ -18,10 +18,17 @@ class Shared:
     """The lanes in which both rows have this column: all of them, if `mask` is None."""
 
     mask: Lanes | None = None
+    halves: tuple[Lanes, Lanes] | None = None
+    """Where x is present and where y is. A tile computes these once for a whole row or panel of its cells."""
 
     @classmethod
-    def of(cls, x: Lanes, y: Lanes) -> "Shared":
-        return cls(neither_nan(x, y) if x.is_float else (x | y) >= 0)
+    def of(cls, y: Lanes, x: Lanes | None = None) -> "Shared":
+        """Return where y is present, and x if it can be missing too."""
+        if not y.is_float:
+            return cls((y if x is None else smaller(x, y)) != MISSING_BYTE)
+        if x is None or not cpu.HAS_MASKS:
+            return cls(neither_nan(y, y if x is None else x))
+        return cls(neither_nan(x, y), (neither_nan(x, x), neither_nan(y, y)))
 
     def only(self, values: Lanes) -> Lanes:
         return values if self.mask is None else where(self.mask, values, 0)
@@ -29,13 +36,27 @@ class Shared:
     def add(self, total: Lanes, a: Lanes, b: Lanes | None = None) -> Lanes:
         """Add a, or a · b, in the shared lanes. Bytes come four columns to a lane."""
         if not a.is_float:
-            return add_byte_products(total, self.only(a), a.like(1) if b is None else self.only(b))
+            return add_byte_products(total, *self._byte_factors(a, b))
         if self.mask is not None and cpu.HAS_MASKS:
             return where(self.mask, Shared().add(total, a, b), total)
         return total + self.only(a) if b is None else mul_add(self.only(a), self.only(b), total)
 
+    def _byte_factors(self, a: Lanes, b: Lanes | None) -> tuple[Lanes, Lanes]:
+        """Return factors with the same product, of which the first is not negative and one is masked."""
+        if b is None:
+            return self.only(a.like(1)), a
+        if b is a:
+            return self.only(abs(a)), self.only(abs(a))
+        return abs(b), where(b < 0, -self.only(a), self.only(a))
+
+    def gap(self, x: Lanes, y: Lanes) -> Lanes:
+        """Return x − y, for use in `add_gap` alone."""
+        return x - y if self.halves is None else where(self.halves[1], x - y, 0)
+
     def add_gap(self, total: Lanes, a: Lanes, b: Lanes | None = None) -> Lanes:
-        """The same for a term made from x − y, which is never negative, and NaN where either is missing."""
+        """As `add`, but cheaper, for a term made from `gap` that is never negative and is 0 or NaN where that is."""
+        if self.halves is not None:
+            return Shared(self.halves[0]).add(total, a, b)
         if self.mask is None or not a.is_float or cpu.HAS_MASKS:
             return self.add(total, a, b)
         return larger(Shared().add(total, a, b), total)

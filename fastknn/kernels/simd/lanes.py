@@ -149,6 +149,10 @@ def constant(number: Any, dtype: DTypeLike, count: int = 1) -> Lanes:
     return Lanes(ir.Constant(llvm_type(dtype, count), content), dtype, count)
 
 
+def lane_numbers(count: int) -> Lanes:
+    return constant(list(range(count)), np.int32, count)
+
+
 def _alike(*operands: Operand) -> list[Lanes]:
     lanes = [operand for operand in operands if isinstance(operand, Lanes)]
     widest = max(lanes, key=lambda each: (each.is_float, each.dtype.kind == "i", each.dtype.itemsize))
@@ -215,7 +219,7 @@ def lowest_one(a: Lanes) -> Lanes:
 
 
 def add_byte_products(totals: Lanes, a: Lanes, b: Lanes) -> Lanes:
-    """Add to each int32 of `totals` the products of four pairs of bytes, all from 0 to 127."""
+    """Add to each int32 of `totals` the products of four pairs of bytes: a from 0, b from −127, up to 127."""
     width = 8 * cpu.VECTOR_BYTES
     if cpu.HAS_VNNI:
         return _call(f"llvm.x86.avx512.vpdpbusd.{width}", totals, totals, a.view(np.int32), b.view(np.int32))

@@ -57,6 +57,16 @@ class Memory:
         """Write `lanes`, converted to this array's dtype."""
         BUILDER.get().store(lanes.to(self.dtype).value, self._address(offset, lanes.count), align=1)
 
+    def prefetch(self, offset: Lanes) -> None:
+        """Start reading a cache line. It need not lie within the array."""
+        builder = BUILDER.get()
+        address = builder.bitcast(builder.gep(self._data, [offset.value]), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(
+            function, [address, *map(cgutils.int32_t, (0, 3, 1))]
+        )  # To read, into all caches, as data.
+
     def exchange(self, offset: Offset, number: int) -> Lanes:
         """Write `number` and return what was there, as one step that no other thread can split."""
         new = constant(number, self.dtype)

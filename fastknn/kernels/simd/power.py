@@ -1,6 +1,7 @@
 """A real power in every lane, from a vector logarithm and exponential."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -11,42 +12,56 @@ _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS  # Adding it leaves the nearest integer in 
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LIFT = 64  # Enough to make any subnormal number normal.
 
-# log2 m = s · Σ c · s^2i, where s = (m − 1) / (m + 1); and 2^f = Σ c · f^i.
-_LOG_SERIES = [2 / math.log(2) / (2 * i + 1) for i in range(10)]
-_EXP_SERIES = [math.log(2) ** i / math.factorial(i) for i in range(14)]
+# log₂ m = s · Σ c · s^2i, where s = (m − 1) / (m + 1); and 2^f = 1 + f · Σ c · f^i.
+_LOG_SERIES = tuple(2 / math.log(2) / (2 * i + 1) for i in range(10))
+_EXP_SERIES = tuple(math.log(2) ** i / math.factorial(i) for i in range(1, 14))
+_LARGEST_S = 3 - 2 * math.sqrt(2)
 
 
-def power(base: Lanes, exponent: Lanes) -> Lanes:
+def power(base: Lanes, exponent: Lanes, rough: bool = False) -> Lanes:
     """Return base ** exponent for float64 lanes, where base ≥ 0 or NaN and exponent > 0.
 
-    The relative error is about 2e-16 · (1 + |log₂ result|).
+    The relative error is about 2e-16 · (1 + |log₂ result|), plus 5e-14 · (1 + exponent) if `rough`.
     """
-    result = _exp2(_log2(base) * exponent)
+    log_series = _economised(_LOG_SERIES, 0, _LARGEST_S**2, 6) if rough else _LOG_SERIES
+    exp_series = _economised(_EXP_SERIES, -0.5, 0.5, 9) if rough else _EXP_SERIES
+    result = _exp2(_log2(base, log_series) * exponent, exp_series)
     return where((base > 0) & (base < math.inf), result, base)
 
 
-def _log2(x: Lanes) -> Lanes:
+@cache
+def _economised(series: tuple[float, ...], low: float, high: float, n_terms: int) -> tuple[float, ...]:
+    """Return the shorter series that is nearly best on an interval."""
+    from numpy.polynomial import Chebyshev, Polynomial
+
+    shorter = Polynomial(series).convert(domain=(low, high), kind=Chebyshev).truncate(n_terms)
+    return tuple(shorter.convert(kind=Polynomial).coef)
+
+
+def _log2(x: Lanes, series: tuple[float, ...]) -> Lanes:
     subnormal = x < np.finfo(np.float64).tiny
     bits = where(subnormal, x * 2.0**_LIFT, x).view(np.int64)
     whole = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
     mantissa = (bits - (whole << _MANTISSA_BITS)).view(np.float64)  # From √½ to √2.
     s = (mantissa - 1) / (mantissa + 1)
-    scale = whole.to(np.float64)
-    return mul_add(s, _polynomial(s * s, _LOG_SERIES), where(subnormal, scale - _LIFT, scale))
+    # Only AVX-512 converts int64 to float64 in one instruction.
+    scale = (whole + x.like(_ROUNDER).view(np.int64)).view(np.float64)
+    return mul_add(
+        s, _polynomial(s * s, series), scale - where(subnormal, x.like(_ROUNDER + _LIFT), _ROUNDER)
+    )
 
 
-def _exp2(x: Lanes) -> Lanes:
+def _exp2(x: Lanes, series: tuple[float, ...]) -> Lanes:
     x = smaller(larger(x, -1100), 1100)
     rounded = x + _ROUNDER
-    fraction = _polynomial(x - (rounded - _ROUNDER), _EXP_SERIES)
-    whole = rounded.view(np.int64) - x.like(_ROUNDER).view(np.int64)
-    # In two halves, so that the result overflows and underflows as a product does.
-    half = whole >> 1
+    fraction = _polynomial(x - (rounded - _ROUNDER), (1.0, *series))
+    # In two halves, so that the result overflows and underflows as a product does. The shifts drop the rounder.
+    half = rounded.view(np.int64) >> 1
     scaled = (fraction.view(np.int64) + (half << _MANTISSA_BITS)).view(np.float64)
-    return scaled * ((whole - half + 1023) << _MANTISSA_BITS).view(np.float64)
+    return scaled * ((rounded.view(np.int64) - half + 1023) << _MANTISSA_BITS).view(np.float64)
 
 
-def _polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
+def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
     total: Operand = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
         total = mul_add(total, x, coefficient)

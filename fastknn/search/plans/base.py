@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...kernels.engines.meeting import Meeting, Side, Task
+from ...kernels.engines.storage import SPILL_VECTORS
 from ...kernels.rescue import Originals
+from ...kernels.simd import cpu
 from .. import tuning
-from ..arithmetic import Arithmetic
-from ..operand import Operand
+from ..arithmetic import BYTE, FLOAT32, FLOAT64, Arithmetic
+from ..operand import Operand, aligned_zeros
 from ..threads import Advance, run_tasks
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -38,6 +40,10 @@ class Search(NamedTuple):
     def n_pairs(self) -> float:
         return self.queries.n_rows * self.rows.n_rows / (2 if self.mirrored else 1)
 
+    @property
+    def fits_bytes(self) -> bool:
+        return bool(self.arithmetic.byte_step) and cpu.HAS_BYTE_PRODUCTS and tuning.current().use_bytes
+
     def packing_cycles(self, per_row: Callable[[Operand], float]) -> float:
         """Add up the cost of packing each side, but for rows that stay packed."""
         return sum(per_row(side) for side in {self.queries, self.rows} if not side.lasting)
@@ -52,7 +58,11 @@ class Plan(ABC):
     lanes: Side
     cycles: float
     careful: bool
+    dtype: np.dtype
+    """The dtype of the packed values."""
     singles_are_queries = True
+    mirrors = True
+    """Whether one pass serves both ends of a pair, when rows meet each other."""
     offers_all_pairs = True
     """False if pairs that share nothing may be passed over."""
     shares_queries = True
@@ -93,8 +103,14 @@ class Plan(ABC):
 
     def offer(self, reducer: Any, task: Task) -> None:
         """Give the reducer one task's pairs."""
-        originals = self._originals() if self.careful else None
-        self.meet(Meeting(self.search.arithmetic.measure, self.singles, self.lanes, reducer, originals, task))
+        arithmetic, originals = self.search.arithmetic, self._originals() if self.careful else None
+        unit = arithmetic.byte_step**arithmetic.degree if self.dtype == BYTE and arithmetic.degree else None
+        self.meet(Meeting(arithmetic.measure, self.singles, self.lanes, reducer, originals, unit, task))
+
+    @property
+    def cut_dtype(self) -> np.dtype:
+        narrow = self.search.arithmetic.screens_narrow and self.dtype != FLOAT64 and not self.careful
+        return FLOAT32 if narrow else FLOAT64
 
     def _originals(self) -> Originals:
         sides = self.search.queries, self.search.rows
@@ -109,6 +125,10 @@ class Plan(ABC):
         return side._replace(ids=np.where(self.search.allowed[side.ids], side.ids, np.int32(-1)))
 
 
+def spill_room() -> np.ndarray:
+    return aligned_zeros((SPILL_VECTORS * cpu.VECTOR_BYTES // 4,), np.dtype(np.int32))
+
+
 def _longest(operand: Operand) -> int:
     return operand.n_columns if operand.matrix.starts is None else longest_row(operand)
 
@@ -120,7 +140,7 @@ def longest_row(operand: Operand) -> int:
 def scattered_stride(count: int) -> int:
     """Return a stride that visits `count` places once each, and spreads every run of visits evenly."""
     stride = max(1, int(count * _GOLDEN))
-    while math.gcd(stride, count) > 1:
+    while count and math.gcd(stride, count) > 1:
         stride += 1
     return stride
 

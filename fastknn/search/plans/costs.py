@@ -1,22 +1,37 @@
-"""Cycles per vector of pairs, fitted with `python -m benchmarks.sweep`. Only their ratios matter."""
+"""Cycles per vector of pairs, checked with `python -m benchmarks.sweep`. Only their ratios matter."""
 
 from typing import Any
 
+import numpy as np
+
 from ...kernels.metrics.chebyshev import Chebyshev
 from ...kernels.metrics.minkowski import Minkowski, WholePower
+from ..arithmetic import BYTE
 
 
-def step_cycles(metric: Any, has_totals: bool) -> float:
-    """Return the arithmetic of one column, before any masking."""
+def step(metric: Any, has_totals: bool) -> float:
+    """Return the arithmetic of one step, before any masking."""
     if not isinstance(metric, Minkowski):
-        return 1.0 if has_totals else max(1.0, 0.6 * metric.n_sums)
+        return 1.0 if has_totals else min(metric.n_sums, 3)
     if isinstance(metric, WholePower):
-        one = max(1.0, 0.6 * len(metric.factors))
+        one = (1.5, 1.0, 2.0, 2.0, 3.0, 3.0, 4.0, 3.0)[len(metric.factors) - 1]
     else:
-        one = 1.5 if isinstance(metric, Chebyshev) else 28.0
+        one = 2.0 if isinstance(metric, Chebyshev) else 40.0
     return one * (3 if has_totals else 1)
 
 
-def offer_cycles(metric: Any, n_lanes: int, keeps_all: bool) -> float:
+def dense_step(metric: Any, dtype: np.dtype, has_totals: bool, gaps: bool) -> float:
+    masking = 0.0 if not gaps or not metric.n_sums else 0.6 if metric.n_sums == 1 else 1.0
+    return (step(metric, has_totals) + masking) * (1.6 if dtype == BYTE else 1)
+
+
+def panel_entry(metric: Any, dtype: np.dtype, has_totals: bool, panel_bytes: int) -> float:
+    """Return the cost of one entry of a single: its arithmetic, or its load from the cache that holds the panel."""
+    loading = 1.2 if panel_bytes < 2**15 else 2.2 if panel_bytes < 2**20 else 3.5
+    arithmetic = step(metric, has_totals) + 1
+    return max(2 * arithmetic, loading) / 4 if dtype == BYTE else max(arithmetic, loading)
+
+
+def screening(metric: Any, n_lanes: int, keeps_all: bool) -> float:
     """Return the cost of screening a vector of sums, or of finishing and storing them all."""
-    return 6 + n_lanes * (0.3 * metric.n_sums + (9 if keeps_all else 0.4))
+    return 3 + n_lanes * (0.4 * metric.n_sums + (10 if keeps_all else 0))

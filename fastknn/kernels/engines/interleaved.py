@@ -1,0 +1,121 @@
+"""The packed rows that the dense engine reads, and how to make them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+from ..rows import Rows, column_at, value_at
+from ..simd.lanes import Lanes, smaller, where
+from ..simd.tracing import traced
+from .storage import lanes_of, values_per_lane, zero_sum
+
+
+class Panels(NamedTuple):
+    """Rows interleaved so that one vector holds one column of a whole panel of rows."""
+
+    values: Any
+    """Shape (panels, steps, vector). A step is one column of floats, or four of bytes."""
+    presence: Any
+    """Shape (panels, words, lanes): a bit for each value that is present."""
+
+
+class Coding(NamedTuple):
+    """A value is packed as (value − its row's center) · scale, and a missing one as its row's blank."""
+
+    centers: Any
+    scale: Any
+    blanks: Any
+
+
+def _offset(array: Any, position: Lanes, place: Lanes, n_lanes: int, per_lane: int = 1) -> Lanes:
+    """Return where a row's step or word starts, in an array of shape (panels, places, lanes · per_lane)."""
+    return ((position // n_lanes * array.shape[1] + place) * n_lanes + position % n_lanes) * per_lane
+
+
+def load_panel(array: Any, first: Lanes, place: Lanes) -> Lanes:
+    """Load one step or word of the whole panel that starts at position `first`."""
+    n_lanes, per_lane = lanes_of(array.dtype), values_per_lane(array.dtype)
+    return array.load(
+        _offset(array, first // n_lanes * n_lanes, place, n_lanes, per_lane), n_lanes * per_lane
+    )
+
+
+def load_row(array: Any, top: Lanes, row: int, place: Lanes) -> Lanes:
+    """Load one step or word of position `top + row`, which lies in the panel of `top`, into every lane."""
+    n_lanes, per_lane = lanes_of(array.dtype), values_per_lane(array.dtype)
+    loaded = array.load(_offset(array, top, place, n_lanes, per_lane) + row * per_lane, per_lane)
+    return loaded.view(np.int32 if per_lane > 1 else array.dtype).repeated(n_lanes).view(array.dtype)
+
+
+@kernel
+def pack_panels(rows: Rows, coding: Coding, n_columns: int, panels: Panels, first: int, stop: int) -> None:
+    """Pack the rows from `first` to `stop` into panels of zeros."""
+    for row in range(first, stop):
+        start, center, blank = rows.starts[row], coding.centers[row], coding.blanks[row]
+        if rows.starts[row + 1] - start < n_columns:
+            for column in range(n_columns):
+                _place(panels, row, column, blank)
+        word = bits = 0
+        for entry in range(start, rows.starts[row + 1]):
+            column, value = column_at(rows, entry, start), value_at(rows, entry)
+            _place(panels, row, column, _coded(value, center, coding.scale, blank))
+            word, bits = _mark(panels, row, column, value, word, bits)
+
+
+@traced
+def _coded(value: Lanes, center: Lanes, scale: Lanes, blank: Lanes) -> Lanes:
+    # In two lanes: LLVM would make a branch of a scalar choice, and gaps cannot be predicted.
+    pair = value.repeated(2)
+    return where(pair == pair, (pair - center) * scale, blank).lane(value.like(0).to(np.int32))
+
+
+@traced
+def _place(panels: Panels, row: Lanes, column: Lanes, value: Lanes) -> None:
+    values, column, per_lane = panels.values, column.to(np.int64), values_per_lane(panels.values.dtype)
+    step = _offset(values, row, column // per_lane, lanes_of(values.dtype), per_lane)
+    values.store(step + column % per_lane, value)
+
+
+@traced
+def _mark(panels: Panels, row: Lanes, column: Lanes, value: Lanes, last_word: Lanes, bits: Lanes) -> tuple:
+    presence, column = panels.presence, column.to(np.int64)
+    word_bits = 8 * presence.dtype.itemsize
+    word = column // word_bits
+    bits = where(word == last_word, bits, 0) | ((value == value).to(np.int64) << column % word_bits)
+    presence.store(_offset(presence, row, word, lanes_of(presence.dtype)), bits)
+    return word, bits
+
+
+@kernel
+def sum_panels(metric: Any, panels: Panels, chunk: int, totals: np.ndarray, first: int, stop: int) -> None:
+    """Add each row's own totals to zeros, rounding just as `dense_tiles` would."""
+    n_steps = panels.values.shape[1]
+    for left in range(first, stop, panels.presence.shape[2]):
+        for done in range(0, n_steps, chunk):
+            sums = _empty_totals(metric, panels)
+            for column in range(done, chunk_end(done, chunk, n_steps)):
+                sums = _step_totals(metric, sums, panels, left, column)
+            _add_totals(sums, totals, left)
+
+
+@traced
+def chunk_end(done: Lanes, chunk: Lanes, n_steps: Lanes) -> Lanes:
+    return smaller(done + chunk, n_steps)
+
+
+@traced
+def _empty_totals(metric: Any, panels: Panels) -> list:
+    return [zero_sum(panels.values.dtype)] * metric.n_totals
+
+
+@traced
+def _step_totals(metric: Any, sums: tuple, panels: Panels, left: Lanes, column: Lanes) -> tuple:
+    return metric.own_step(sums, load_panel(panels.values, left, column))
+
+
+@traced
+def _add_totals(sums: tuple, totals: Any, left: Lanes) -> None:
+    for each, total in enumerate(sums):
+        at = each * totals.shape[1] + left
+        totals.store(at, totals.load(at, total.count) + total)

@@ -1,0 +1,1 @@
+"""What to keep of finished distances. No reducer knows the metric, the engine or the order of arrival."""

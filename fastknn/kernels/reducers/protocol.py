@@ -1,0 +1,55 @@
+"""What an engine may ask of a reducer.
+
+A reducer is a `NamedTuple` with a method `keep` and a field `limits`: what is still worth offering,
+or None if everything is. A query has a position in its engine's packed order, and an id among the
+caller's rows.
+"""
+
+from typing import Any, NamedTuple
+
+from ..jit import by_class, kernel
+from ..simd.lanes import Lanes
+from ..simd.tracing import traced
+
+NO_ROW = 2**31 - 1
+
+
+class Limits(NamedTuple):
+    """By position. A query wants a row only if (distance, id) is below its (`worst`, `worst_ids`)."""
+
+    worst: Any
+    worst_ids: Any
+    cuts: Any
+    """`worst`, restated by the metric so that unfinished sums can be tested against it."""
+    excluded: Any
+    """The one row that each query never wants, or −1."""
+
+
+class Pair(NamedTuple):
+    position: Any
+    query: Any
+    row: Any
+    distance: Any
+    overlap: Any
+
+
+@by_class
+def keep(reducer: Any, metric: Any, pair: Pair) -> None:
+    """Take one pair that passed the reducer's limits."""
+
+
+@traced
+def tighten(limits: Limits, metric: Any, position: Lanes, distance: Lanes, row: Lanes) -> None:
+    """Make (distance, row) the first pair that a query no longer wants."""
+    # The id first. Readers take no lock, and a new distance beside an old id could lose them a tie.
+    limits.worst_ids.store(position, row)
+    limits.worst.publish(position, distance)
+    # The margin passes all that could round to the distance, even if result and screen are float32.
+    limits.cuts.store(position, metric.cut(distance * (1 + 2.0**-19) + 2.0**-148))
+
+
+@kernel
+def set_radius(limits: Limits, metric: Any, radius: float, n_queries: int) -> None:
+    """Let each query want every row up to and at `radius`."""
+    for position in range(n_queries):
+        tighten(limits, metric, position, radius, NO_ROW)
