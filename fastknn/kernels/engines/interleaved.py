@@ -67,7 +67,7 @@ def pack_panels(rows: Rows, coding: Coding, n_columns: int, panels: Panels, firs
 def _coded(value: Lanes, center: Lanes, scale: Lanes, blank: Lanes) -> Lanes:
     # In two lanes: LLVM would make a branch of a scalar choice, and gaps cannot be predicted.
     pair = value.repeated(2)
-    return where(pair == pair, (pair - center) * scale, blank).lane(value.like(0).to(np.int32))
+    return where(pair == pair, (pair - center) * scale, blank).lane(0)
 
 
 @traced

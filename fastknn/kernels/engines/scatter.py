@@ -1,4 +1,8 @@
-"""The sparse scatter engine: a query's columns lead, through an inverted index, to just the rows that share one."""
+"""The sparse scatter engine: a query's columns lead, through an inverted index, to just the rows that share one.
+
+It walks those lists twice, to add and then to collect. Noting the touched rows during the first walk
+would make each store's address wait for a cache miss, and on many hosts every later load waits with it.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,14 +10,16 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..metrics.protocol import Shared
-from ..simd.lanes import Lanes, constant, lane_numbers, smaller, where
+from ..simd.lanes import Lanes, constant, joined, lane_numbers, smaller, where
 from ..simd.tracing import traced
 from .entries import Entries, span
 from .meeting import Meeting, Side, Task, carried, deliver, screen, step
 from .storage import lanes_of
 
 BATCH = 256
-"""Touched rows are gathered this many at a time, and then screened as vectors like any other engine's."""
+"""Records are collected this many at a time, and then screened as vectors like any other engine's sums."""
+_GROUP = 4
+"""Entries that are all read before any is written, so that their cache misses overlap."""
 _FEW_STRANGERS = 32
 
 
@@ -21,18 +27,17 @@ class Tallies(NamedTuple):
     """One thread's scratch space."""
 
     records: Any
-    """Shape (rows, `record_size`): the overlap, then the sums. All zeros between queries."""
-    touched: Any
-    """Room to list every row, and one more."""
+    """Shape (rows, `record_size`): the overlap and the sums, which are 0 between queries, then the
+    row's id and totals, so that one cache miss brings all that a pair needs."""
     batch: Any
-    """Shape (sums + 1, BATCH): gathered records."""
+    """Shape (sums + 1, BATCH): collected records."""
     batch_side: Side
     """Their ids, with room for one vector more, and their totals."""
 
 
-def record_size(n_sums: int) -> int:
+def record_size(n_sums: int, n_totals: int) -> int:
     """Return a power of two, so that a record is one vector."""
-    return 1 << n_sums.bit_length()
+    return 1 << (n_sums + n_totals + 1).bit_length()
 
 
 @kernel
@@ -41,67 +46,88 @@ def sparse_scatter(
 ) -> None:
     """Offer each query of the task the rows that share a column with it.
 
-    Where gaps read as 0, other rows have a distance too: `strangers` then lists all positions, nearest
-    first as far as the metric can tell. Otherwise it is None.
+    After the last column's list, `by_column.columns` lists every row. Where gaps read as 0, rows that
+    share nothing have a distance too: `strangers` then lists all positions, nearest first as far as the
+    metric can tell. Otherwise it is None.
     """
     measure, singles, _, reducer, originals, unit, task = meeting
     batched = Meeting(measure, singles, tallies.batch_side, reducer, originals, unit, _only_singles_ask(task))
     for query in range(task.first_single, task.stop_single):
-        n_touched = 0
-        first, last = span(queries, query)
-        for place in range(first, last):
-            column, x = _entry(queries, place)
-            start, stop = span(by_column, column)
-            for entry in range(start, stop):
-                n_touched = _add(meeting, tallies, n_touched, x, by_column, entry)
-        done, n_strangers = 0, 0
+        place, last = span(queries, query)
+        entry = stop = n_strangers = 0
+        if _add_all(meeting, tallies, queries, query, by_column) > len(tallies.records):
+            place, entry, stop = last, by_column.values.size, by_column.columns.size
         while True:
             count = 0
-            if done < n_touched:
-                count = _batch_size(n_touched - done)
-                for slot in range(count):
-                    _gather(meeting, tallies, tallies.touched[done + slot], slot)
-                done += count
-            elif strangers is not None:
-                count, n_strangers = _gather_strangers(
-                    meeting, query, strangers, n_strangers, tallies, n_touched
+            while count < BATCH and (entry < stop or place < last):
+                if entry == stop:
+                    entry, stop, _ = _list_of(queries, place, by_column)
+                    place += 1
+                end = _batch_end(entry, stop, count)
+                while entry + _GROUP <= end:
+                    count, entry = _collect_group(meeting, tallies, by_column.columns, entry, count)
+                while entry < end:
+                    count, entry = _collect_one(meeting, tallies, by_column.columns, entry, count)
+            if strangers is not None and count == 0:
+                count, n_strangers = _collect_strangers(
+                    meeting, tallies, queries, query, by_column, strangers, n_strangers
                 )
             if count == 0:
                 break
-            _offer_batch(batched, query, tallies, count)
+            first = _pad_batch(tallies, count)
+            while first < count:
+                sums, overlap, following = _batch_vector(meeting, tallies, first)
+                if screen(batched, query, first, sums, overlap):
+                    deliver(batched, query, first, sums, overlap)
+                first = following
         if strangers is not None and n_strangers:
-            for place in range(n_touched):
-                _mark(meeting, tallies, place, 0)
+            _mark_touched(tallies, queries, query, by_column, 0.0)
 
 
 @inline
-def _offer_batch(meeting: Meeting, query: int, tallies: Tallies, count: int) -> None:
-    first = 0
-    _pad_batch(tallies, count)
-    while first < count:
-        sums, overlap, following = _batch_vector(meeting, tallies, first)
-        if screen(meeting, query, first, sums, overlap):
-            deliver(meeting, query, first, sums, overlap)
-        first = following
+def _add_all(meeting: Meeting, tallies: Tallies, queries: Entries, query: int, by_column: Entries) -> int:
+    """Add every column of the query to the records of the rows that have it. Return the number of updates."""
+    n_updates, (first, last) = 0, span(queries, query)
+    for place in range(first, last):
+        _look_ahead(queries, place + last - first, by_column)
+        entry, stop, x = _list_of(queries, place, by_column)
+        n_updates += stop - entry
+        while entry + _GROUP <= stop:
+            entry = _add_group(meeting, tallies, x, by_column, entry)
+        while entry < stop:
+            entry = _add_one(meeting, tallies, x, by_column, entry)
+    return n_updates
 
 
 @inline
-def _gather_strangers(
-    meeting: Meeting, query: int, strangers: np.ndarray, place: int, tallies: Tallies, n_touched: int
+def _collect_strangers(
+    meeting: Meeting,
+    tallies: Tallies,
+    queries: Entries,
+    query: int,
+    by_column: Entries,
+    strangers: Any,
+    place: int,
 ) -> tuple[int, int]:
-    """Gather the next few rows that share nothing with the query. Return how many, and the place reached."""
+    """Collect the next few rows that share nothing with the query. Return how many, and the place reached."""
     count = 0
     while place < strangers.size and count < _FEW_STRANGERS:
-        if _ends_strangers(meeting, tallies, query, strangers[place]):
+        if _ends_strangers(meeting, tallies, query, strangers, place):
             break
         if place == 0:
-            for each in range(n_touched):
-                _mark(meeting, tallies, each, 1)
-        if _is_stranger(meeting, tallies, strangers[place]):
-            _gather(meeting, tallies, strangers[place], count)
-            count += 1
+            _mark_touched(tallies, queries, query, by_column, 1.0)
+        count = _collect_stranger(meeting, tallies, strangers, place, count)
         place += 1
     return count, place
+
+
+@inline
+def _mark_touched(tallies: Tallies, queries: Entries, query: int, by_column: Entries, mark: float) -> None:
+    first, last = span(queries, query)
+    for place in range(first, last):
+        start, stop, _ = _list_of(queries, place, by_column)
+        for entry in range(start, stop):
+            tallies.records[by_column.columns[entry], 0] = mark
 
 
 @traced
@@ -111,52 +137,88 @@ def _only_singles_ask(task: Task) -> Task:
 
 
 @traced
-def _entry(entries: Entries, place: Lanes) -> tuple:
-    return entries.columns.load(place).to(np.int64), entries.values.load(place)
+def _list_of(queries: Entries, place: Lanes, by_column: Entries) -> tuple:
+    """Return the span of the rows that have one of a query's columns, and the query's value there."""
+    return *span(by_column, queries.columns.load(place)), queries.values.load(place)
+
+
+@traced
+def _look_ahead(queries: Entries, place: Lanes, by_column: Entries) -> None:
+    start = _list_of(queries, smaller(place, queries.columns.size - 1), by_column)[0]
+    by_column.columns.prefetch(start)
+    by_column.values.prefetch(start)
+
+
+def _n_totals(meeting: Meeting) -> int:
+    return 0 if meeting.lanes.totals is None else meeting.measure.metric.n_totals
+
+
+def _record_size(meeting: Meeting) -> int:
+    return record_size(carried(meeting), _n_totals(meeting))
 
 
 def _record_offset(meeting: Meeting, row: Lanes) -> Lanes:
-    return row.to(np.int64) * record_size(carried(meeting))
+    return row.to(np.int64) * _record_size(meeting)
+
+
+def _add(count: int, meeting: Meeting, tallies: Tallies, x: Lanes, by_column: Entries, entry: Lanes) -> Lanes:
+    n_sums, size = carried(meeting), _record_size(meeting)
+    offsets = [_record_offset(meeting, by_column.columns.load(entry + each)) for each in range(count)]
+    records = [tallies.records.load(at, size) for at in offsets]
+    ys = [by_column.values.load(entry + each) for each in range(count)]
+    for at, record, y in zip(offsets, records, ys, strict=True):
+        # Each sum steps the whole record and keeps its own lane: one load and one store, not one for each.
+        sums = step(meeting, (record,) * n_sums, x.repeated(size), y.repeated(size), Shared())
+        for field, stepped in enumerate([record + 1, *sums]):
+            record = where(lane_numbers(size) == field, stepped, record)
+        tallies.records.store(at, record)
+    return entry + count
+
+
+def _collect(count: int, meeting: Meeting, tallies: Tallies, listed: Any, entry: Lanes, slot: Lanes) -> tuple:
+    """Move some listed rows' sums into the batch, and leave zeros. A row that has none gets the id −1."""
+    offsets = [_record_offset(meeting, listed.load(entry + each)) for each in range(count)]
+    records = [tallies.records.load(at, _record_size(meeting)) for at in offsets]
+    for at, record in zip(offsets, records, strict=True):
+        tallies.records.store(at, where(lane_numbers(record.count) > carried(meeting), record, 0))
+    fields = [joined([record.lane(field) for record in records]) for field in range(records[0].count)]
+    _enter(meeting, tallies, slot, fields, fields[0] > 0)
+    return slot + count, entry + count
+
+
+def _enter(meeting: Meeting, tallies: Tallies, slot: Lanes, fields: list[Lanes], is_offered: Lanes) -> None:
+    n_running, side = carried(meeting) + 1, tallies.batch_side
+    for each in range(n_running):
+        tallies.batch.store(each * BATCH + slot, fields[each])
+    side.ids.store(slot, where(is_offered, fields[n_running], -1))
+    for each in range(_n_totals(meeting)):
+        side.totals.store(each * BATCH + slot, fields[n_running + 1 + each])
+
+
+_add_group = traced(lambda *arguments: _add(_GROUP, *arguments))
+_add_one = traced(lambda *arguments: _add(1, *arguments))
+_collect_group = traced(lambda *arguments: _collect(_GROUP, *arguments))
+_collect_one = traced(lambda *arguments: _collect(1, *arguments))
 
 
 @traced
-def _add(
-    meeting: Meeting, tallies: Tallies, n_touched: Lanes, x: Lanes, by_column: Entries, entry: Lanes
-) -> Lanes:
-    (row, y), size = _entry(by_column, entry), record_size(carried(meeting))
-    at = _record_offset(meeting, row)
-    is_new, record = tallies.records.load(at) == 0, tallies.records.load(at, size)
-    # Each sum steps the whole record and keeps its own lane: one load and one store, not one for each.
-    updated = where(lane_numbers(size) == 0, record + 1, record)
-    for field in range(carried(meeting)):
-        sums = step(meeting, (updated,) * carried(meeting), x.repeated(size), y.repeated(size), Shared())
-        updated = where(lane_numbers(size) == field + 1, sums[field], updated)
-    tallies.records.store(at, updated)
-    # Always written, and kept only for a new row: a branch here could not be predicted.
-    tallies.touched.store(n_touched, row)
-    return n_touched + is_new
+def _collect_stranger(meeting: Meeting, tallies: Tallies, strangers: Any, place: Lanes, slot: Lanes) -> Lanes:
+    at = _record_offset(meeting, strangers.load(place))
+    fields = [tallies.records.load(at + field) for field in range(_record_size(meeting))]
+    _enter(meeting, tallies, slot, fields, fields[0] == 0)
+    return slot + 1
 
 
 @traced
-def _batch_size(remaining: Lanes) -> Lanes:
-    return smaller(remaining, BATCH)
+def _batch_end(entry: Lanes, stop: Lanes, count: Lanes) -> Lanes:
+    return smaller(stop, entry + BATCH - count)
 
 
 @traced
-def _gather(meeting: Meeting, tallies: Tallies, row: Lanes, slot: Lanes) -> None:
-    """Move a row's record into the batch, and leave zeros."""
-    at, side, rows = _record_offset(meeting, row), tallies.batch_side, meeting.lanes
-    for field in range(carried(meeting) + 1):
-        tallies.batch.store(field * BATCH + slot, tallies.records.load(at + field))
-    tallies.records.store(at, constant(0, tallies.records.dtype, record_size(carried(meeting))))
-    side.ids.store(slot, rows.ids.load(row))
-    for each in range(0 if rows.totals is None else meeting.measure.metric.n_totals):
-        side.totals.store(each * BATCH + slot, rows.totals.load(each * rows.totals.shape[1] + row))
-
-
-@traced
-def _pad_batch(tallies: Tallies, count: Lanes) -> None:
+def _pad_batch(tallies: Tallies, count: Lanes) -> int:
+    """Disown the rest of the batch's last vector, and return where its first one starts."""
     tallies.batch_side.ids.store(count, constant(-1, np.int32, lanes_of(tallies.batch.dtype)))
+    return 0
 
 
 @traced
@@ -169,18 +231,10 @@ def _batch_vector(meeting: Meeting, tallies: Tallies, first: Lanes) -> tuple:
 
 
 @traced
-def _mark(meeting: Meeting, tallies: Tallies, place: Lanes, mark: Lanes) -> None:
-    tallies.records.store(_record_offset(meeting, tallies.touched.load(place)), mark)
-
-
-@traced
-def _is_stranger(meeting: Meeting, tallies: Tallies, row: Lanes) -> Lanes:
-    return tallies.records.load(_record_offset(meeting, row)) == 0
-
-
-@traced
-def _ends_strangers(meeting: Meeting, tallies: Tallies, query: Lanes, row: Lanes) -> Lanes | bool:
-    limits, zero = meeting.reducer.limits, constant(0, tallies.records.dtype)
+def _ends_strangers(
+    meeting: Meeting, tallies: Tallies, query: Lanes, strangers: Any, place: Lanes
+) -> Lanes | bool:
+    row, limits, zero = strangers.load(place), meeting.reducer.limits, constant(0, tallies.records.dtype)
     if limits is None:
         return False
     in_reach = screen(meeting, query, row, (zero,) * carried(meeting), zero)

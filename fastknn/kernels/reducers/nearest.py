@@ -47,10 +47,11 @@ class SortedNearest(NamedTuple):
 
     def insert(self, position: int, entry: tuple) -> tuple:
         displaced, slot = _in_every_lane(entry), 0
-        while slot < self.k:
-            displaced = _merge_vector(self.lists, position, slot, entry, displaced)
+        while True:
+            kept, displaced = _merge_vector(self.lists, position, slot, entry, displaced)
+            if slot + LIST_LANES >= self.k:
+                return _in_lane(kept, self.k - 1 - slot)
             slot += LIST_LANES
-        return _read(self.lists, position, self.k - 1)
 
 
 class HeapedNearest(SortedNearest):
@@ -152,19 +153,20 @@ def _in_every_lane(entry: tuple) -> list:
 
 
 @traced
-def _merge_vector(lists: Any, position: Lanes, slot: Lanes, entry: tuple, before: tuple) -> list:
-    """Give each slot the better of its own entry and of what its neighbour gives up. Return what these give up."""
+def _merge_vector(lists: Any, position: Lanes, slot: Lanes, entry: tuple, before: tuple) -> tuple:
+    """Give each slot the better of its own entry and of what its neighbour gives up. Return both outcomes."""
     old = _read(lists, position, slot, LIST_LANES)
     stays = _precedes(old, entry)
     displaced = [where(stays, entry[half], old[half]) for half in range(2)]
     one_on = list(range(LIST_LANES - 1, 2 * LIST_LANES - 1))
-    _put(
-        lists,
-        position,
-        slot,
-        [where(stays, old[half], before[half].pick(one_on, displaced[half])) for half in range(2)],
-    )
-    return displaced
+    kept = tuple(where(stays, old[half], before[half].pick(one_on, displaced[half])) for half in range(2))
+    _put(lists, position, slot, kept)
+    return kept, displaced
+
+
+@traced
+def _in_lane(entries: tuple, lane: Lanes) -> list:
+    return [half.lane(lane) for half in entries]
 
 
 @traced

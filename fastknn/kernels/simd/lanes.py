@@ -116,10 +116,12 @@ class Lanes:
         count = self.count * self.dtype.itemsize // np.dtype(dtype).itemsize
         return Lanes(BUILDER.get().bitcast(self.value, llvm_type(dtype, count)), dtype, count)
 
-    def lane(self, position: "Lanes") -> "Lanes":
+    def lane(self, position: "Lanes | int") -> "Lanes":
         if self.count == 1:
             return self
-        return Lanes(BUILDER.get().extract_element(self.value, position.value), self.dtype)
+        return Lanes(
+            BUILDER.get().extract_element(self.value, constant(0, np.int32).like(position).value), self.dtype
+        )
 
     def pick(self, positions: list[int], following: "Lanes | None" = None) -> "Lanes":
         """Return the lanes at `positions`, counting on into those of `following`."""
@@ -147,6 +149,16 @@ def constant(number: Any, dtype: DTypeLike, count: int = 1) -> Lanes:
     elif number != 0:
         content = [convert(number)] * count if count > 1 else convert(number)
     return Lanes(ir.Constant(llvm_type(dtype, count), content), dtype, count)
+
+
+def joined(scalars: list[Lanes]) -> Lanes:
+    """Return one vector of the given scalars."""
+    vector = scalars[0].repeated(len(scalars))
+    for position, scalar in enumerate(scalars[1:], 1):
+        vector = vector.holding(
+            BUILDER.get().insert_element(vector.value, scalar.value, cgutils.int32_t(position))
+        )
+    return vector
 
 
 def lane_numbers(count: int) -> Lanes:

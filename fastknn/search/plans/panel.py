@@ -95,8 +95,8 @@ class PanelPlan(Plan):
 
     def meet(self, meeting: Meeting) -> None:
         run = partial(sparse_panels, meeting, self.single_entries, self.lane_entries)
-        key = "panel", self.dtype, self.layout.width
-        sparse.with_scratch(self.search.rows, key, self._scratch, lambda scratch: run(*scratch))
+        spares: list = self.search.rows.packed(("panel", self.dtype, self.layout.width), list)
+        sparse.with_scratch(spares, self._scratch, lambda scratch: run(*scratch))
 
     def _scratch(self) -> tuple[np.ndarray, np.ndarray]:
         panel = aligned_zeros((sparse.width(self.search.rows), self.layout.width), self.dtype)

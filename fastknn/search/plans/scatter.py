@@ -66,11 +66,16 @@ class ScatterPlan(Plan):
         key = "inverted", self.dtype, search.arithmetic.centered
         side, self.by_column, self.strangers = search.rows.packed(key, self._invert)
         self.lanes, self.query_ids = self.restricted(side), self.singles.ids
+        # Records hold ids, so those of a restricted search serve no other.
+        self.spare_tallies = search.rows.packed((*key, "spares"), list) if search.allowed is None else []
 
     def _invert(self) -> tuple[Side, Entries, np.ndarray | None]:
         side, entries = sparse.pack(self.search, self.search.rows, self.dtype, by_length=True)
         starts = np.zeros(sparse.width(self.search.rows) + 1, np.int64)
-        by_column = Entries(starts, np.empty_like(entries.columns), np.empty_like(entries.values))
+        every_row = np.arange(self.search.rows.n_rows, dtype=np.int32)
+        by_column = Entries(
+            starts, np.concatenate([entries.columns, every_row]), np.empty_like(entries.values)
+        )
         transpose(entries, by_column)
         return side, by_column, self._strangers(side) if self.search.arithmetic.fills else None
 
@@ -94,15 +99,14 @@ class ScatterPlan(Plan):
 
     def meet(self, meeting: Meeting) -> None:
         run = partial(sparse_scatter, meeting, self.queries, self.by_column, self.strangers)
-        sparse.with_scratch(self.search.rows, ("tallies", self.dtype), self._tallies, run)
+        sparse.with_scratch(self.spare_tallies, self._tallies, run)
 
     def _tallies(self) -> Tallies:
-        n_rows = self.search.rows.n_rows
-        records = aligned_zeros((n_rows, record_size(sparse.n_sums(self.search))), self.dtype)
-        batch = aligned_zeros((sparse.n_sums(self.search) + 1, BATCH), self.dtype)
-        totals = (
-            None if self.lanes.totals is None else aligned_zeros((len(self.lanes.totals), BATCH), self.dtype)
-        )
-        return Tallies(
-            records, np.empty(n_rows + 1, np.int32), batch, Side(np.empty(BATCH + PADDING, np.int32), totals)
-        )
+        (ids, totals), n_rows, n_sums = self.lanes, self.search.rows.n_rows, sparse.n_sums(self.search)
+        fixed = [ids] if totals is None else [ids, *totals]
+        records = aligned_zeros((n_rows, record_size(n_sums, len(fixed) - 1)), self.dtype)
+        for field, values in enumerate(fixed, n_sums + 1):
+            records[:, field] = values[:n_rows]
+        batch_totals = None if totals is None else aligned_zeros((len(totals), BATCH), self.dtype)
+        batch_side = Side(np.empty(BATCH + PADDING, np.int32), batch_totals)
+        return Tallies(records, aligned_zeros((n_sums + 1, BATCH), self.dtype), batch_side)

@@ -31,6 +31,8 @@ class Packed(NamedTuple):
 def sum_dtype(search: Search) -> np.dtype:
     """Return float32 if it holds every sum exactly, or if it is all that the arithmetic asks for."""
     term, n_columns = search.arithmetic.largest_term, search.rows.n_columns
+    if search.rows.n_rows >= _FLOAT32_WHOLE:  # Overlaps and ids are kept beside the sums.
+        return FLOAT64
     if not term:
         return search.arithmetic.sums if n_columns < _FLOAT32_WHOLE else FLOAT64
     if term * n_columns < _FLOAT32_WHOLE:
@@ -119,11 +121,8 @@ def _pack(
     return Packed(Side(ids, totals), entries)
 
 
-def with_scratch(
-    rows: Operand, key: tuple, make: Callable[[], Scratch], use: Callable[[Scratch], None]
-) -> None:
+def with_scratch(spares: list[Scratch], make: Callable[[], Scratch], use: Callable[[Scratch], None]) -> None:
     """Lend one thread scratch space that the kernel leaves clean, and that would be slow to make for each task."""
-    spares: list[Scratch] = rows.packed(key, list)
     try:
         scratch = spares.pop()
     except IndexError:
