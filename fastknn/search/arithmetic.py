@@ -29,7 +29,7 @@ _MOST_FLOAT32_POWER = 4
 _LARGEST_BYTE = 127
 _NOISE = {FLOAT32: 2.0**-23 / 1e-5, FLOAT64: 2.0**-52 / 1e-10}
 # Sums of powers are safe between these powers of two. Sums of squares must survive a product as well.
-_POWER_RANGE = {FLOAT32: (-110, 120), FLOAT64: (-960, 950)}
+_POWER_RANGE = {FLOAT32: (-110, 120), FLOAT64: (-860, 950)}
 _SQUARE_RANGE = {FLOAT32: (-110, 120), FLOAT64: (-400, 390)}
 
 
@@ -137,7 +137,8 @@ def _minkowski(
     options: Options, n_columns: int, values: _Values, sums: np.dtype, exact: bool
 ) -> tuple[Any, bool]:
     assert options.p is not None
-    p, (low, high) = options.p, _POWER_RANGE[sums]
+    # Below p = 1, the differences leave their range before their powers do.
+    p, (low, high) = options.p, (end * min(options.p, 1) for end in _POWER_RANGE[sums])
     prior = (options.prior or 0.0) if options.shrinkage else 0.0
     with np.errstate(over="ignore", under="ignore"):
         prior_total = float(options.shrinkage * np.float64(prior) ** p) if prior else 0.0
@@ -150,6 +151,7 @@ def _minkowski(
         prior=prior,
         prior_total=prior_total,
         floor=2.0**low,
+        ceiling=2.0**high,
         noise=0.0 if exact else _NOISE[sums],
         factors=(True,) * int(p) if whole else None,
     )
@@ -158,7 +160,7 @@ def _minkowski(
     log_widest = values.log_largest + 1
     in_range = (
         low + max(0, n_columns.bit_length() - 16) < p * log_gap
-        and max(p, 1) * log_widest + n_columns.bit_length() < high
+        and p * log_widest + n_columns.bit_length() < high
     )
     prior_in_range = not prior or 2.0**low < prior_total < 2.0**high
     return metric, p != math.inf and not (in_range and prior_in_range)

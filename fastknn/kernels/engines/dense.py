@@ -57,7 +57,7 @@ def dense_tiles(meeting: Meeting, singles: Panels, lanes: Panels, walk: Walk, sp
                 spill(tile, spilled)
                 while cells:
                     single, first, cell_sums, overlap = _lowest_cell(meeting, tile, spilled, top, left, cells)
-                    deliver(meeting, single, first, cell_sums, overlap)
+                    deliver(meeting, meeting.originals, single, first, cell_sums, overlap)
                     cells &= cells - 1
             top += height
 

@@ -94,9 +94,21 @@ def screen(meeting: Meeting, single: Lanes, first: Lanes, sums: Sums, overlap: L
 
 
 @inline
-def deliver(meeting: Meeting, single: int, first: int, sums: Any, overlap: Any) -> None:
-    """Finish those pairs, and hand the reducer each one that it wants."""
-    distances = _settle(meeting, meeting.originals, single, first, sums, overlap)
+def deliver(meeting: Meeting, originals: Any, single: int, first: int, sums: Any, overlap: Any) -> None:
+    """Finish those pairs, and hand the reducer each one that it wants.
+
+    `originals` is the meeting's. Numba drops a branch on None only where it tests an argument.
+    """
+    distances, doubts = _finish(meeting, single, first, sums, overlap)
+    if originals is not None:
+        while doubts:
+            lane, x, y, shared = _doubtful_pair(meeting, single, first, overlap, doubts)
+            distance = recompute(
+                meeting.measure.metric, originals, x, y, meeting.measure.filled_width, shared
+            )
+            distances = _replace(distances, lane, distance)
+            doubts &= doubts - 1
+    distances = _round(meeting.measure, distances)
     wanted = _wanted(meeting, single, first, distances)
     while wanted:
         pair = _pair(meeting, single, first, distances, overlap, wanted)
@@ -142,20 +154,6 @@ def _at_query(meeting: Meeting, array: Any, single: Lanes, first: Lanes, count: 
 
 def _has_enough(measure: Measure, overlap: Lanes) -> Lanes:
     return overlap >= measure.min_overlap.to(overlap.dtype)
-
-
-@inline
-def _settle(meeting: Meeting, originals: Any, single: int, first: int, sums: Any, overlap: Any) -> Any:
-    distances, doubts = _finish(meeting, single, first, sums, overlap)
-    if originals is not None:
-        while doubts:
-            lane, x, y, shared = _doubtful_pair(meeting, single, first, overlap, doubts)
-            distance = recompute(
-                meeting.measure.metric, originals, x, y, meeting.measure.filled_width, shared
-            )
-            distances = _replace(distances, lane, distance)
-            doubts &= doubts - 1
-    return _round(meeting.measure, distances)
 
 
 @traced

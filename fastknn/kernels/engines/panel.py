@@ -58,7 +58,7 @@ def sparse_panels(
             for vector in range(n_vectors):
                 first, (sums, overlap) = left + vector * n_lanes, _cell(tile, spilled, vector)
                 if screen(meeting, single, first, sums, overlap):
-                    deliver(meeting, single, first, sums, overlap)
+                    deliver(meeting, meeting.originals, single, first, sums, overlap)
         for entry in range(lanes.starts[left], lanes.starts[right]):
             _wipe(meeting, panel, lanes, entry)
         left = right

@@ -78,7 +78,7 @@ def sparse_scatter(
             while first < count:
                 sums, overlap, following = _batch_vector(meeting, tallies, first)
                 if screen(batched, query, first, sums, overlap):
-                    deliver(batched, query, first, sums, overlap)
+                    deliver(batched, originals, query, first, sums, overlap)
                 first = following
         if strangers is not None and n_strangers:
             _mark_touched(tallies, queries, query, by_column, 0.0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..simd import cpu
 from ..simd.lanes import Lanes, root, where
-from ..simd.power import power
+from ..simd.power import power, quick_power
 from .protocol import Counts, Shared, Sums
 
 _SAFE_LOG2 = 660
@@ -22,7 +22,8 @@ class _Parameters(NamedTuple):
     prior_total: Any
     """shrinkage · prior^p."""
     floor: Any
-    """A smaller total may have lost terms to underflow."""
+    ceiling: Any
+    """A total outside these may have lost terms to underflow or overflow."""
     noise: Any
     """The rounding error of one addition, over the error allowed in the result. 0 where sums are exact."""
     factors: Any = None
@@ -44,8 +45,7 @@ class Minkowski(_Parameters):
         return power(total, 1 / self.p)
 
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
-        term = power(abs(shared.gap(x, y)), self.p, rough=True)
-        return (shared.add_gap(sums[0], term),)
+        return (shared.add_gap(sums[0], quick_power(abs(shared.gap(x, y)), self.p)),)
 
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         total, terms = sums[0] + self.prior_total, counts.terms + self.shrinkage
@@ -61,13 +61,13 @@ class Minkowski(_Parameters):
 
     def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
         total = sums[0] + self.prior_total
-        return ~((total >= self.floor) & (total <= 1e290))
+        return ~((total >= self.floor) & (total <= self.ceiling))
 
     def condition(self, xs: np.ndarray, ys: np.ndarray, n_terms: int) -> float:
         largest = self.prior
         for column in range(len(xs)):
             largest = max(largest, abs(xs[column] - ys[column]))
-        if largest == 0 or abs(self.p * math.log2(largest)) < _SAFE_LOG2:
+        if largest == 0 or abs(max(self.p, 1.0) * math.log2(largest)) < _SAFE_LOG2:
             return 1.0
         unit = min(largest, 1.7e308)
         for column in range(len(xs)):

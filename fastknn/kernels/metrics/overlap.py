@@ -6,11 +6,13 @@ from ..simd.lanes import Lanes
 from .protocol import Counts, Shared, Sums
 
 
-class Overlap(NamedTuple):
-    """It serves whole matrices only, and is always exact, so it needs little of the protocol."""
-
+class _Parameters(NamedTuple):
     unused: None = None
     """Numba takes all tuples without fields for one type."""
+
+
+class Overlap(_Parameters):
+    """It serves whole matrices only, and is always exact, so it needs little of the protocol."""
 
     n_sums = 0
     tile_rows = 8

@@ -18,15 +18,29 @@ _EXP_SERIES = tuple(math.log(2) ** i / math.factorial(i) for i in range(1, 14))
 _LARGEST_S = 3 - 2 * math.sqrt(2)
 
 
-def power(base: Lanes, exponent: Lanes, rough: bool = False) -> Lanes:
+def power(base: Lanes, exponent: Lanes) -> Lanes:
     """Return base ** exponent for float64 lanes, where base ≥ 0 or NaN and exponent > 0.
 
-    The relative error is about 2e-16 · (1 + |log₂ result|), plus 5e-14 · (1 + exponent) if `rough`.
+    The relative error is about 2e-16 · (1 + |log₂ result|).
     """
-    log_series = _economised(_LOG_SERIES, 0, _LARGEST_S**2, 6) if rough else _LOG_SERIES
-    exp_series = _economised(_EXP_SERIES, -0.5, 0.5, 9) if rough else _EXP_SERIES
-    result = _exp2(_log2(base, log_series) * exponent, exp_series)
+    subnormal = base < np.finfo(np.float64).tiny
+    log = _log2(where(subnormal, base * 2.0**_LIFT, base), _LOG_SERIES) - where(
+        subnormal, base.like(_LIFT), 0
+    )
+    log = log * exponent
+    # In two factors, so that the result overflows and underflows as a product does.
+    shift = where(log > 1000, base.like(100), where(log < -1000, base.like(-100), 0))
+    result = _exp2(log - shift, _EXP_SERIES) * _exp2(shift, ())
     return where((base > 0) & (base < math.inf), result, base)
+
+
+def quick_power(base: Lanes, exponent: Lanes) -> Lanes:
+    """As `power` in two thirds of the time, with an error of 5e-14 · (1 + exponent).
+
+    A base or result outside the range of normal numbers counts as that range's end, and NaN gives 0.
+    """
+    log = _log2(base, _economised(_LOG_SERIES, 0, _LARGEST_S**2, 6))
+    return where(base > 0, _exp2(log * exponent, _economised(_EXP_SERIES, -0.5, 0.5, 9)), 0)
 
 
 @cache
@@ -39,26 +53,20 @@ def _economised(series: tuple[float, ...], low: float, high: float, n_terms: int
 
 
 def _log2(x: Lanes, series: tuple[float, ...]) -> Lanes:
-    subnormal = x < np.finfo(np.float64).tiny
-    bits = where(subnormal, x * 2.0**_LIFT, x).view(np.int64)
+    bits = x.view(np.int64)
     whole = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
     mantissa = (bits - (whole << _MANTISSA_BITS)).view(np.float64)  # From √½ to √2.
     s = (mantissa - 1) / (mantissa + 1)
-    # Only AVX-512 converts int64 to float64 in one instruction.
-    scale = (whole + x.like(_ROUNDER).view(np.int64)).view(np.float64)
-    return mul_add(
-        s, _polynomial(s * s, series), scale - where(subnormal, x.like(_ROUNDER + _LIFT), _ROUNDER)
-    )
+    # Through the rounder: only AVX-512 converts int64 to float64 in one instruction.
+    scale = (whole + x.like(_ROUNDER).view(np.int64)).view(np.float64) - _ROUNDER
+    return mul_add(s, _polynomial(s * s, series), scale)
 
 
 def _exp2(x: Lanes, series: tuple[float, ...]) -> Lanes:
-    x = smaller(larger(x, -1100), 1100)
+    x = smaller(larger(x, -1021), 1023)
     rounded = x + _ROUNDER
     fraction = _polynomial(x - (rounded - _ROUNDER), (1.0, *series))
-    # In two halves, so that the result overflows and underflows as a product does. The shifts drop the rounder.
-    half = rounded.view(np.int64) >> 1
-    scaled = (fraction.view(np.int64) + (half << _MANTISSA_BITS)).view(np.float64)
-    return scaled * ((rounded.view(np.int64) - half + 1023) << _MANTISSA_BITS).view(np.float64)
+    return (fraction.view(np.int64) + (rounded.view(np.int64) << _MANTISSA_BITS)).view(np.float64)
 
 
 def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:

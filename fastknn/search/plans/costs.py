@@ -16,20 +16,20 @@ def step(metric: Any, has_totals: bool) -> float:
     if isinstance(metric, WholePower):
         one = (1.5, 1.0, 2.0, 2.0, 3.0, 3.0, 4.0, 3.0)[len(metric.factors) - 1]
     else:
-        one = 2.0 if isinstance(metric, Chebyshev) else 40.0
+        one = 2.0 if isinstance(metric, Chebyshev) else 36.0
     return one * (3 if has_totals else 1)
 
 
 def dense_step(metric: Any, dtype: np.dtype, has_totals: bool, gaps: bool) -> float:
     masking = 0.0 if not gaps or not metric.n_sums else 0.6 if metric.n_sums == 1 else 1.0
-    return (step(metric, has_totals) + masking) * (1.6 if dtype == BYTE else 1)
+    return (step(metric, has_totals) + masking) * (2 if dtype == BYTE else 1)
 
 
 def panel_entry(metric: Any, dtype: np.dtype, has_totals: bool, panel_bytes: int) -> float:
     """Return the cost of one entry of a single: its arithmetic, or its load from the cache that holds the panel."""
     loading = 1.2 if panel_bytes < 2**15 else 2.2 if panel_bytes < 2**20 else 3.5
     arithmetic = step(metric, has_totals) + 1
-    return max(2 * arithmetic, loading) / 4 if dtype == BYTE else max(arithmetic, loading)
+    return max(3 * arithmetic, loading) / 4 if dtype == BYTE else max(arithmetic, loading)
 
 
 def screening(metric: Any, n_lanes: int, keeps_all: bool) -> float:

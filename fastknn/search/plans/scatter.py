@@ -67,7 +67,9 @@ class ScatterPlan(Plan):
         side, self.by_column, self.strangers = search.rows.packed(key, self._invert)
         self.lanes, self.query_ids = self.restricted(side), self.singles.ids
         # Records hold ids, so those of a restricted search serve no other.
-        self.spare_tallies = search.rows.packed((*key, "spares"), list) if search.allowed is None else []
+        self.spare_tallies: list = (
+            search.rows.packed((*key, "spares"), list) if search.allowed is None else []
+        )
 
     def _invert(self) -> tuple[Side, Entries, np.ndarray | None]:
         side, entries = sparse.pack(self.search, self.search.rows, self.dtype, by_length=True)
