@@ -102,10 +102,33 @@ def test_only_allowed_rows_are_neighbours(engine, options, share):
     assert_sorts(index.kneighbors(Y[:7], k=8), index.distances(Y[:7]))
 
 
+def test_an_excluded_row_is_passed_over(engine):
+    Y = awkward(stars(40, 12))
+    index, exclude = fk.Index(Y), np.array([0, -1, 39, 3, 4])
+    distances = np.where(np.arange(40) == exclude[:, None], N, index.distances(Y[:5]))
+    assert_sorts(index.kneighbors(Y[:5], k=40, exclude=exclude), distances)
+
+
+def test_mapped_blocks_cover_the_matrix_once(engine):
+    index, X, blocks = fk.Index(floats(37, 5), n_jobs=2), floats(300, 5), []
+    with forced(engine=engine, task_cycles=1):
+        index.map_distances(X, lambda first, block: blocks.append((first, block)))
+    assert len(blocks) > 1
+    assert_same(np.vstack([block for _, block in sorted(blocks)]), index.distances(X))
+
+
+@FORMS
+def test_an_index_is_unmoved_by_later_changes_to_its_input(engine, form):
+    X, Y = floats(5, 9), form(floats(40, 9))
+    index, expected = fk.Index(Y), fk.kneighbors(X, Y)
+    (Y if form is np.asarray else Y.data)[:] = 0
+    assert_same(index.kneighbors(X), expected)
+
+
 def test_out_is_filled_and_returned(engine, tmp_path):
     X, Y = floats(9, 5), floats(37, 5)
     on_disk = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", np.float64, (9, 37))
-    for out in (np.full((9, 37), -1.0), on_disk):
+    for out in (np.full((9, 37), -1.0), np.full((9, 37), -1.0, order="F"), on_disk):
         assert fk.pairwise_distances(X, Y, out=out) is out
         assert_array_equal(out, fk.pairwise_distances(X, Y))
 
