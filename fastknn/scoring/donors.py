@@ -29,6 +29,7 @@ from ..kernels.scoring.selection import (
 )
 from ..search.index import Index
 from ..search.matrix import Matrix
+from ..search.operand import aligned_zeros
 from ..search.options import thread_count
 from ..search.threads import run_tasks
 from .compressed import entry_rows, parts, row_sums, spans, spans_by_cost, take_rows
@@ -124,12 +125,16 @@ class Donors:
         keys.sort()
         positions = keys & (2**shift - 1)
         wanted = Wanted(positions, (keys >> shift).astype(np.int32), columns[positions].astype(np.int32))
+        asking = self.rows if queries is None else queries
+        with np.errstate(over="ignore"):
+            # Rounded as the distances are, so that every route cuts at the same one.
+            limit = float(np.result_type(asking.values, self.rows.values).type(limit))
         search = _Search(
             self,
-            self.rows if queries is None else queries,
+            asking,
             bars_self=queries is None and not include_self,
             k=max(1, min(k, self.longest)),
-            limit=float(limit),
+            limit=limit,
             consume=consume,
         )
         for route in (search.from_donors, search.from_shortlists, search.from_lists, search.from_blocks):
@@ -188,7 +193,10 @@ class _Search:
         most = min(len(group.queries) // 2, PAIRS_FROM_DONORS // len(donors.rows))
         if self.queries is not donors.rows or donors.lengths[wanted.columns].max() > most:
             return wanted
-        rows = np.unique(parts(donors.holders.take(np.unique(wanted.columns)))[1]).astype(np.int32)
+        asked, lends = np.zeros(len(donors.holders), bool), np.zeros(len(donors.rows), bool)
+        asked[wanted.columns] = True
+        lends[take_rows(donors.holders, np.flatnonzero(asked)).columns] = True
+        rows = np.flatnonzero(lends).astype(np.int32)
         if len(rows) > most:
             return wanted
         distances = donors.index.distances(take_rows(donors.rows, rows)).T
@@ -244,7 +252,7 @@ class _Search:
         group, holders = _Group.of(wanted), self.donors.pattern
 
         def select(first: int, block: np.ndarray) -> None:
-            part, scratch = group.part(slice(first, first + len(block))), self._scratch()
+            part, scratch = group.part(slice(first, first + len(block))), self._scratch(block.dtype)
             for chunk, cells, picks in self._chunks(part.wanted, part.slots()):
                 select_from_block(block, cells, holders, self.limit, scratch, picks)
                 self.consume(chunk, picks)
@@ -254,7 +262,8 @@ class _Search:
 
     def _select_from_lists(self, group: _Group, lists: Lists) -> None:
         def select(wanted: Wanted, slots: np.ndarray) -> None:
-            spread, scratch = np.full(len(self.donors.rows), np.nan), self._scratch()
+            dtype = lists.distances.dtype
+            spread, scratch = np.full(len(self.donors.rows), np.nan, dtype), self._scratch(dtype)
             for chunk, cells, picks in self._chunks(wanted, slots):
                 select_from_lists(lists, spread, cells, self.donors.pattern, self.limit, scratch, picks)
                 self.consume(chunk, picks)
@@ -297,6 +306,6 @@ class _Search:
             picks = Selection(*(field[: len(chunk.positions)] for field in room))
             yield chunk, Cells(slots[span], chunk.columns, barred[span], self.donors.own_distance), picks
 
-    def _scratch(self) -> Scratch:
+    def _scratch(self, dtype: np.dtype) -> Scratch:
         size = self.donors.longest + PADDING
-        return Scratch(np.empty(size), np.empty(size), np.empty(size, np.uint32))
+        return Scratch(aligned_zeros((size,), dtype), np.empty(size), np.empty(size, np.uint32))

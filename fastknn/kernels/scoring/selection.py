@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import inline, kernel
+from ..simd.lanes import Lanes, count_ones, lowest_one
+from ..simd.memory import Memory
+from ..simd.tracing import traced
 
-# Distances are padded to a multiple of this, which spares the counting loop a scalar tail.
-PADDING = 32
-# Only ties or wild outliers keep this many counts from finding a threshold that k distances pass.
-_MOST_COUNTS = 16
+# Distances are compared this many at a time, and so are padded to a multiple of it.
+PADDING = 64
+# Among this many thresholds, only ties or wild outliers leave none that exactly k distances pass.
+_STEPS = 2**18
 
 
 class Cells(NamedTuple):
@@ -54,7 +57,7 @@ class Selection(NamedTuple):
 class Scratch(NamedTuple):
     """Room for the longest column and its padding."""
 
-    distances: np.ndarray  # float64
+    distances: np.ndarray  # Of the distances' own dtype: float32 compares twice as fast.
     spare: np.ndarray  # float64
     places: np.ndarray  # uint32
 
@@ -139,14 +142,15 @@ def _select(
     candidates = holders.indices[first : holders.starts[column + 1]]
     distances = scratch.distances[: _gather(row, candidates, cells, cell, scratch.distances)]
     threshold = _threshold(distances, k, limit) if len(candidates) > k else limit
-    count = np.uint64(0)
-    for place in range(len(candidates)):
-        # Writing always and advancing sometimes avoids a branch that cannot be predicted.
-        scratch.places[count] = place
-        count += np.uint64(distances[place] <= threshold)
+    count = 0
+    for start in range(0, len(distances), PADDING):
+        passed = _passed(distances, start, threshold)
+        while passed:
+            scratch.places[np.uint64(count)] = start + _lowest_one(passed)
+            count, passed = count + 1, passed & (passed - 1)
     if count > k:
         _keep_nearest(distances, scratch.places[:count], scratch.spare, k)
-    out.counts[cell] = kept = min(np.int64(count), k)
+    out.counts[cell] = kept = min(count, k)
     for slot in range(kept):
         place = scratch.places[slot]
         out.entries[cell, slot], out.distances[cell, slot] = first + place, distances[place]
@@ -175,32 +179,54 @@ def _threshold(distances: np.ndarray, k: int, limit: float) -> float:
 
     Counting is vector work without branches, so a few counts cost far less than a heap.
     """
-    high, within_high = limit, _count_within(distances, limit)
-    if within_high <= k:
+    if _count_within(distances, limit) <= k:
         return limit
-    low, within_low = 0.0, 0
-    for attempt in range(_MOST_COUNTS):
-        if high == np.inf:
-            guess = distances[attempt] if distances[attempt] <= limit else low
-        else:
-            share = (k + 0.5 - within_low) / (within_high + 1 - within_low)
-            # Leaning to the middle keeps a lopsided spread of distances from stalling the search.
-            guess = low + (high - low) * (0.25 + 0.5 * share)
-        within = _count_within(distances, guess)
+    top = limit if limit < np.inf else _largest_of_first(distances, k)
+    # Bisecting whole steps, and not floats, lets the compiler choose a half without a branch.
+    low, high, step = 0, _STEPS, top / _STEPS
+    while high - low > 1:
+        middle = (low + high) >> 1
+        within = _count_within(distances, middle * step)
         if within == k:
-            return guess
-        enough = within > k
-        high, within_high = (guess if enough else high), (within if enough else within_high)
-        low, within_low = (low if enough else guess), (within_low if enough else within)
-    return high
+            return middle * step
+        low, high = (low if within > k else middle), (middle if within > k else high)
+    return top if high == _STEPS else high * step
+
+
+@inline
+def _largest_of_first(distances: np.ndarray, k: int) -> float:
+    """Return the largest of the first k defined distances, which at least k therefore pass."""
+    largest, seen, place = 0.0, 0, np.uint64(0)
+    while seen < k:
+        distance = distances[place]
+        largest = distance if distance > largest else largest
+        seen, place = seen + (distance == distance), place + np.uint64(1)
+    return largest
 
 
 @inline
 def _count_within(distances: np.ndarray, threshold: float) -> int:
     count = 0
-    for place in range(len(distances)):
-        count += distances[place] <= threshold
+    for start in range(0, len(distances), PADDING):
+        count += _count_passed(distances, start, threshold)
     return count
+
+
+@traced
+def _passed(distances: Memory, start: Lanes, threshold: Lanes) -> Lanes:
+    """Return a bit for each of 64 distances, set if it is within the threshold."""
+    lanes = distances.load(start, PADDING)
+    return (lanes <= lanes.like(threshold)).bits()
+
+
+@traced
+def _count_passed(distances: Memory, start: Lanes, threshold: Lanes) -> Lanes:
+    return count_ones(_passed(distances, start, threshold))
+
+
+@traced
+def _lowest_one(bits: Lanes) -> Lanes:
+    return lowest_one(bits)
 
 
 @inline
