@@ -41,6 +41,8 @@ CELLS_PER_TASK = 2**13
 # Distances held at once in shortlists or compressed lists, and from the donors' side.
 PAIRS_PER_BATCH = 2**22
 PAIRS_FROM_DONORS = 2**25
+# Full rows with no more distances than this, for each indexed value, are too cheap to be worth avoiding.
+FULL_PAIRS_PER_VALUE = 32
 # A column with at least this share of the rows is common enough to be found on a shortlist.
 _COMMON = 1 / 8
 # A shortlist, a list of defined distances or a set of donors must be this much shorter than what it replaces.
@@ -231,12 +233,10 @@ class _Search:
     def from_lists(self, wanted: Wanted) -> Wanted:
         """Fetch only the defined distances of the queries that share a column with few rows."""
         donors, group = self.donors, _Group.of(wanted)
-        if donors.index.options.min_overlap == 0:
+        few = len(group.queries) * len(donors.rows) <= FULL_PAIRS_PER_VALUE * donors.rows.values.size
+        if few or donors.index.options.min_overlap == 0:
             return wanted
         queries = take_rows(self.queries, group.queries).compressed()
-        short = queries.lengths() * _SAVING <= len(donors.rows)
-        if not short.any():
-            return wanted
         reach = row_sums(queries, donors.column_lengths[queries.columns]).astype(np.int64)
         lonely = reach * _SAVING <= len(donors.rows)
         chosen = np.repeat(lonely, np.diff(group.starts))

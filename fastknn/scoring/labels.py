@@ -24,6 +24,11 @@ def as_labels(labels: Any, name: str, *, mixed: bool = False) -> np.ndarray:
 
     Labels that are only looked up may be `mixed`: integers and text together, with dtype object.
     """
+    if type(labels) is list and len(labels) == 1 and type(labels[0]) in (int, str):
+        labels = labels[0]
+    # Asking about one user is common, and takes so little time that the general checks would show.
+    if type(labels) is str or (type(labels) is int and abs(labels) < 2**63):
+        return np.array([labels], object if type(labels) is str else np.int64)
     if not hasattr(labels, "__array__"):
         # NumPy's own guess would turn a mix of numbers and text into text.
         labels = np.fromiter([labels] if is_single(labels) else labels, object)

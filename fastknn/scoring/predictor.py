@@ -24,6 +24,8 @@ from .weighting import WEIGHTS, Weighting, similarity_scale
 SOURCES = np.array(["neighbors", "baseline", "unknown_item", "unknown_user"], object)
 # A result's five columns, twice over while its blocks are joined.
 _BYTES_PER_ROW = 80
+# Each block measures its rows' distances anew, so a result that is wanted whole comes in large ones.
+_LARGE_BLOCK = 4 * ROWS_PER_BLOCK
 
 
 @dataclass(frozen=True)
@@ -123,8 +125,7 @@ class Predictor(Model):
             Columns user, item, rating, n_neighbors and source, with a row for each pair in order. `source`
             is "neighbors", or says why the base stands alone: "baseline", "unknown_user" or "unknown_item".
         """
-        # Few, large blocks: each one measures its rows' distances anew.
-        return Table.concatenate(self.predict_blocks(users, items, block_rows=8 * ROWS_PER_BLOCK))
+        return Table.concatenate(self.predict_blocks(users, items, block_rows=_LARGE_BLOCK))
 
     def predict_blocks(self, users: Any, items: Any, *, block_rows: int = ROWS_PER_BLOCK) -> Iterator[Table]:
         """Return the rows of `predict` in tables of at most `block_rows`."""
@@ -143,7 +144,7 @@ class Predictor(Model):
         """Estimate every rating that these users, or all users, have not given. Columns as for `predict`."""
         users = self._users(users)[0]
         self._require_room(len(users) * len(self._ratings.items), "predict_missing_blocks")
-        return Table.concatenate(self.predict_missing_blocks(users))
+        return Table.concatenate(self.predict_missing_blocks(users, block_rows=_LARGE_BLOCK))
 
     def predict_missing_blocks(
         self, users: Any = None, *, block_rows: int = ROWS_PER_BLOCK

@@ -48,7 +48,8 @@ def test_selection_in_long_sorted_tied_and_lopsided_columns(length):
 @pytest.fixture
 def routes(monkeypatch):
     """Make every batch tiny, and note which routes settle any cells."""
-    for name, size in {"SLOTS_PER_CHUNK": 50, "CELLS_PER_TASK": 90, "PAIRS_PER_BATCH": 900}.items():
+    sizes = {"SLOTS_PER_CHUNK": 50, "CELLS_PER_TASK": 90, "PAIRS_PER_BATCH": 900, "FULL_PAIRS_PER_VALUE": 0}
+    for name, size in sizes.items():
         monkeypatch.setattr(module, name, size)
     used = set()
 
