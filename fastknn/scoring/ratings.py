@@ -1,5 +1,6 @@
 """Ratings with labelled users and items."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -45,9 +46,9 @@ class Ratings:
     items : ndarray of shape (n_items,)
         Labels: integers, or Python strings with dtype object.
     matrix : scipy.sparse.csr_array of shape (n_users, n_items)
-        The ratings. A stored zero is a rating; an absent entry is not.
+        A copy of the ratings, made on first use. A stored zero is a rating; an absent entry is not.
     rows : Matrix
-        The same memory in checked form, which any search function takes at no cost.
+        The ratings in checked form, which any search function takes at no cost.
     """
 
     def __init__(self, users: np.ndarray, items: np.ndarray, rows: Matrix) -> None:
@@ -134,13 +135,9 @@ class Ratings:
         users = _axis_labels(users, matrix.shape[0], "users")
         items = _axis_labels(matrix.labels if items is None else items, matrix.shape[1], "items")
         rows = matrix.compressed()
-        assert rows.starts is not None
-        assert rows.columns is not None
         _finite(rows.values, "X")
-        # Copies, so that a later change to X cannot reach a fitted model.
-        return cls(
-            users, items, Matrix(rows.shape, rows.values.copy(), rows.starts.copy(), rows.columns.copy())
-        )
+        # A later change to X must not reach a fitted model.
+        return cls(users, items, replace(rows.copy() if rows is matrix else rows, labels=None))
 
     @classmethod
     def _collect(
@@ -174,7 +171,8 @@ class Ratings:
 
     @cached_property
     def matrix(self) -> "csr_array":
-        return self.rows.to_csr()
+        # Some libraries edit sparse input in place, which must not reach the models that share `rows`.
+        return self.rows.to_csr().copy()
 
     @property
     def shape(self) -> tuple[int, int]:
