@@ -81,5 +81,6 @@ def _like(X: Any, filled: np.ndarray) -> Any:
         return type(X)(filled, index=X.index, columns=X.columns)
     import narwhals
 
-    names = narwhals.from_native(X).columns
-    return narwhals.from_dict(dict(zip(names, filled.T, strict=True)), backend=library).to_native()
+    frame = narwhals.from_native(X)
+    columns = dict(zip(frame.columns, filled.T, strict=True))
+    return narwhals.from_dict(columns, backend=frame.implementation).to_native()

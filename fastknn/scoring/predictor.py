@@ -113,7 +113,7 @@ class Predictor(Model):
         return self
 
     def predict(self, users: Any, items: Any) -> Table:
-        """Estimate the rating of each (user, item) pair. A known rating plays no part as a neighbour's.
+        """Estimate the rating of each (user, item) pair. A known rating is not its own neighbour.
 
         Parameters
         ----------

@@ -19,7 +19,7 @@ from .compressed import parts
 from .donors import Donors, Wanted
 
 WEIGHTS = ("similarity", "uniform", "distance")
-_NO_OVERLAP = np.zeros(0)
+_NO_OVERLAP: np.ndarray = np.zeros(0)
 
 
 def similarity_scale(index: Index, rows: Matrix) -> SimilarityScale:

@@ -113,8 +113,8 @@ def _keep_best(tally: Tally, n_touched: int, catalog: Catalog, items: np.ndarray
         score = tally.scores[item]
         if not score >= scores[0] or catalog.standing[item] < 0 or (score == 0 and n_touched >= 0):
             continue
-        if _is_worse(items[0], scores[0], item, score, catalog.standing):
-            _replace_root(items, scores, len(items), np.int32(item), score, catalog.standing)
+        if _is_worse(items[0], scores[0], int(item), score, catalog.standing):
+            _replace_root(items, scores, len(items), int(item), score, catalog.standing)
     for size in range(len(items) - 1, 0, -1):
         last, score = items[size], scores[size]
         items[size], scores[size] = items[0], scores[0]
