@@ -36,14 +36,22 @@ def test_searches_equal_sklearns(options):
     models = ours, theirs = fit_both("NearestNeighbors", Y, **options)
     for attribute in ("effective_metric_", "effective_metric_params_", "n_samples_fit_", "n_features_in_"):
         assert getattr(ours, attribute) == getattr(theirs, attribute)
-    radius = 1.001 * theirs.kneighbors(X)[0].mean()
     for queries in (X, None):
         assert_same_call(models, "kneighbors", queries)
         assert_same_call(models, "kneighbors", queries, 3, return_distance=False)
-        assert_same_call(models, "radius_neighbors", queries, radius, sort_results=True)
-        assert_same_call(models, "radius_neighbors_graph", queries, radius, "distance", sort_results=True)
         for mode in ("connectivity", "distance"):
             assert_same_call(models, "kneighbors_graph", queries, mode=mode)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "nan_euclidean"])
+def test_radius_searches_equal_sklearns(metric):
+    gaps = 0.2 if metric == "nan_euclidean" else 0
+    X, Y = normal(30, 16, gaps), normal(90, 16, gaps, seed=1)
+    models = fit_both("NearestNeighbors", Y, metric=metric)
+    radius = models[1].kneighbors(X)[0].mean()
+    for queries in (X, None):
+        assert_same_call(models, "radius_neighbors", queries, radius, sort_results=True)
+        assert_same_call(models, "radius_neighbors_graph", queries, radius, "distance", sort_results=True)
         unsorted = [model.radius_neighbors(queries, radius, return_distance=False) for model in models]
         assert_same(list(unsorted[0]), list(map(np.sort, unsorted[1])))
 
@@ -111,6 +119,8 @@ def test_later_changes_to_the_fitted_array_have_no_effect():
 @pytest.mark.parametrize("mode", ["distance", "connectivity"])
 @pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
 def test_transformer_equals_sklearns(mode, interface):
+    if "sparse_interface" not in sklearn.get_config():
+        pytest.skip("this scikit-learn has no sparse_interface")
     Y = normal(40, 4)
     models = fit_both("KNeighborsTransformer", Y, mode=mode)
     with sklearn.config_context(sparse_interface=interface):

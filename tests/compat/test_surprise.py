@@ -1,4 +1,3 @@
-import pickle
 import tracemalloc
 from functools import cache
 
@@ -73,6 +72,21 @@ def test_equals_surprise(name, similarity, user_based):
         assert getattr(ours, attribute) == (None if expected is None else pytest.approx(expected, abs=1e-12))
 
 
+@pytest.mark.parametrize("similarity", ["msd", "cosine", "pearson"])
+def test_star_similarities_round_as_surprises_do(similarity):
+    ours, theirs = fit_both("KNNBasic", split()[0], {"name": similarity})
+    np.testing.assert_array_equal(ours.sim, 1 - (1 - theirs.sim))
+
+
+@pytest.mark.parametrize("similarity", ["msd", "pearson"])
+def test_ratings_on_no_grid(similarity):
+    rng = np.random.default_rng(0)
+    triples = [(user, item, rng.uniform(-10, 10)) for user in range(30) for item in range(40)]
+    trainset, testset = train_test_split(dataset(triples, (-10, 10)), random_state=0)
+    ours, theirs = fit_both("KNNWithZScore", trainset, {"name": similarity}, k=5)
+    assert_same_predictions(ours.test(testset), theirs.test(testset))
+
+
 @pytest.mark.parametrize("similarity", SIMILARITIES)
 @pytest.mark.parametrize("shape", [(300, 12, 3000), (500, 400, 1500)], ids=["filled", "nearly empty"])
 def test_every_route_to_the_neighbors_breaks_ties_by_training_order(shape, similarity):
@@ -140,11 +154,12 @@ def test_cross_validate_and_grid_search():
     np.testing.assert_allclose(*scores, rtol=1e-9)
 
 
-def test_pickle_and_refit():
+def test_refit_and_dump(tmp_path):
     trainset, testset = split()
     model = compat.KNNBaseline(k=3, verbose=False).fit(split(300, 12, 3000)[0])
     assert model.sim.shape == (300, 300)
-    model = pickle.loads(pickle.dumps(model.fit(trainset)))
+    surprise.dump.dump(tmp_path / "model", algo=model.fit(trainset))
+    _, model = surprise.dump.load(tmp_path / "model")
     theirs = surprise.KNNBaseline(k=3, sim_options={}, verbose=False).fit(trainset)
     assert_same_predictions(model.test(iter(testset)), theirs.test(testset))
     assert model.sim == pytest.approx(theirs.sim)

@@ -98,10 +98,10 @@ class KNNImputer(impute.KNNImputer):
         if not _is_nan(self.missing_values):
             filled[filled == self.missing_values] = np.nan
         marks = None if self.indicator_ is None else np.isnan(filled[:, self.indicator_.features_])
-        queries, fitted = as_matrix(filled, "X"), self._donors.rows.values
+        queries = as_matrix(filled, "X")
         # Among the fitted rows themselves, each pair is measured once and not twice.
-        same = queries.values.dtype == fitted.dtype and np.array_equal(queries.values, fitted, equal_nan=True)
-        fill_gaps(filled, self._donors, self._weighting(), None if same else queries)
+        own = _same_bits(queries.values, self._donors.rows.values)
+        fill_gaps(filled, self._donors, self._weighting(), None if own else queries)
         filled[:, self._donors.lengths == 0] = 0
         if not (kept := self._kept_columns()).all():
             filled = filled[:, kept]
@@ -136,6 +136,10 @@ class _CalledWeighting(Weighting):
         order, weights = np.argsort(distances, axis=1, kind="stable"), np.empty(distances.shape)
         np.put_along_axis(weights, order, self.function(np.take_along_axis(distances, order, axis=1)), axis=1)
         return np.where(np.isnan(weights), 0.0, weights)
+
+
+def _same_bits(a: np.ndarray, b: np.ndarray) -> bool:
+    return a.dtype == b.dtype and np.array_equal(a.view(np.uint32), b.view(np.uint32))
 
 
 def _is_nan(missing_values: Any) -> bool:
