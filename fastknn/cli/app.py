@@ -12,6 +12,7 @@ from .flags import (
     Distance,
     Estimate,
     Input,
+    JobOutput,
     Metric,
     Neighborhood,
     Output,
@@ -19,7 +20,8 @@ from .flags import (
     modelling,
     with_groups,
 )
-from .output import PLOT_ENDINGS, check_target, deliver, search_progress
+from .large import check_job_output, run_job
+from .output import PLOT_ENDINGS, check_target, search_progress
 
 app = Typer(
     add_completion=False,
@@ -72,7 +74,7 @@ def recommend(
         list[str] | None, optional(metavar="ITEM", help="Never list this item. Repeatable.")
     ] = None,
     predicted: Annotated[bool, optional(help="Show the predicted rating beside each score.")] = True,
-    output: Output,
+    output: JobOutput,
     metric: OneMetric = "cosine",
     neighborhood: Neighborhood,
     neutral: Neutral = None,
@@ -80,14 +82,14 @@ def recommend(
     source: Input,
 ) -> None:
     """List the best items that each user has not rated."""
-    check_target(output.path, [source.ratings, titles])
+    check_job_output(output, [source.ratings, titles])
     from .data import load
     from .jobs import recommend_job
 
     data = load(source, titles)
     progress = search_progress(output, len(data.ratings))
     options = given(neighborhood, distance, metric=metric, neutral=neutral, progress=progress)
-    deliver(recommend_job(data, users, rates, options, n, candidates, exclude, predicted), output)
+    run_job(recommend_job(data, users, rates, options, n, candidates, exclude, predicted), output)
 
 
 @app.command()
@@ -100,7 +102,7 @@ def predict(
     users: Users = None,
     rates: Rates = None,
     titles: Titles = None,
-    output: Output,
+    output: JobOutput,
     metric: OneMetric = "pearson",
     neighborhood: Neighborhood,
     estimate: Estimate,
@@ -110,12 +112,12 @@ def predict(
     """Estimate the ratings of given pairs, or else fill every gap."""
     if pairs is not None and (users or rates):
         raise BadParameter("it names its own users, so leave out --user and --rate.", param_hint="--pairs")
-    check_target(output.path, [source.ratings, titles, pairs])
+    check_job_output(output, [source.ratings, titles, pairs])
     from .data import load
     from .jobs import predict_job
 
     options = given(neighborhood, estimate, distance, metric=metric)
-    deliver(predict_job(load(source, titles), users, rates, pairs, options), output)
+    run_job(predict_job(load(source, titles), users, rates, pairs, options), output)
 
 
 @app.command()
@@ -132,7 +134,7 @@ def similar(
     users: Annotated[bool, Option("--users", help="The neighbours of every user.")] = False,
     k: Annotated[int, Option("-k", "--k", min=1, metavar="N", help="Neighbours for each.")] = 10,
     titles: Titles = None,
-    output: Output,
+    output: JobOutput,
     metric: OneMetric = "pearson",
     distance: Distance,
     source: Input,
@@ -141,14 +143,14 @@ def similar(
     chosen = sum(map(bool, (item, user, items, users)))
     if chosen > 1 or (not chosen and source.ratings is not None):
         raise BadParameter("give exactly one of --item, --user, --items and --users.")
-    check_target(output.path, [source.ratings, titles])
+    check_job_output(output, [source.ratings, titles])
     from .data import load
     from .jobs import similar_job
 
     by = "user" if user or users else "item"
     data = load(source, titles)
     options = given(distance, metric=metric, k=k, progress=search_progress(output, len(data.ratings)))
-    deliver(similar_job(data, by, user or item, options), output)
+    run_job(similar_job(data, by, user or item, options), output)
 
 
 @app.command()

@@ -1,8 +1,9 @@
 """The groups of flags that several commands share. None stands for the library's own default."""
 
 import inspect
+import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -73,6 +74,32 @@ class Output:
 
 
 @dataclass(frozen=True)
+class JobOutput(Output):
+    # As text, since a Path would drop the slash that marks a folder.
+    path: Annotated[
+        Any,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            parser=str,
+            help="Write a .csv or .parquet file, or Parquet parts to a FOLDER/ that a rerun completes.",
+            show_default=False,
+        ),
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.", show_default=False)
+    ] = None
+    folder: Path | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if self.path is not None:
+            path = Path(self.path)
+            is_folder = self.path.endswith(("/", os.sep)) or (path.is_dir() and not path.suffix)
+            vars(self).update(path=path, folder=path if is_folder else None)
+
+
+@dataclass(frozen=True)
 class Distance:
     p: Annotated[float | None, modelling("-p", "--p", help="The power of --metric minkowski.")] = None
     missing: Annotated[
@@ -130,14 +157,14 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def regroup(**flags: Any) -> None:
         for name, group in groups.items():
-            flags[name] = group(**{field: flags.pop(field) for field in fields[name]})  # type: ignore[operator]
+            flags[name] = group(**{flag: flags.pop(flag) for flag in fields[name]})  # type: ignore[operator]
         command(**flags)
 
     flat = [
-        field.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, parameter in parameters.items()
-        for field in fields.get(name, {name: parameter}).values()
+        for flag in fields.get(name, {name: parameter}).values()
     ]
     regroup.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    regroup.__annotations__ = {field.name: field.annotation for field in flat}
+    regroup.__annotations__ = {flag.name: flag.annotation for flag in flat}
     return regroup

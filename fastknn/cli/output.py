@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ..scoring.table import Table
-    from .flags import Output
+    from .flags import JobOutput, Output
     from .jobs import Job
 
 TABLE_ENDINGS = (".csv", ".parquet")
@@ -103,9 +103,9 @@ def progress_bar(output: "Output", **options: Any) -> Any:
     return tqdm(bar_format=layout, disable=not _shows_progress(output), leave=False, **options)
 
 
-def search_progress(output: "Output", n_ratings: int) -> bool:
+def search_progress(output: "JobOutput", n_ratings: int) -> bool:
     """Tell whether the neighbour search, which precedes a block of results, is long enough for its own bar."""
-    return _shows_progress(output) and n_ratings >= _LONG_SEARCH
+    return _shows_progress(output) and n_ratings >= _LONG_SEARCH and output.folder is None
 
 
 def _shows_progress(output: "Output") -> bool:

@@ -10,14 +10,14 @@ import numpy as np
 from . import collect, parts, tuning
 from .arithmetic import DENSE_FROM, FLOAT32, FLOAT64, choose_arithmetic
 from .inputs import align_columns
-from .mapped import MappedMatrix, as_rows, summarize_rows
+from .mapped import MappedMatrix, as_rows, moments_of, summarize_rows
 from .matrix import Matrix
 from .neighbors import Neighbors, room_for, unfilled, warn_if_thin
 from .operand import Operand
 from .options import Options, check_amount, check_count, check_options, thread_count
 from .outputs import matrix_output
 from .plans import Search
-from .prior import prior_from, row_moments
+from .prior import prior_from
 from .summary import Summary
 from .threads import progress_bar
 
@@ -67,7 +67,7 @@ class Index:
         part then gives the bits that the whole would.
         """
         index = cls.__new__(cls)
-        index._hold(rows, options, name, lasting=False)
+        index._hold(rows, options, name, lasting=whole is not None)
         if whole is not None:
             index._dense = whole.density >= DENSE_FROM
         return index
@@ -76,7 +76,7 @@ class Index:
         self.shape, self.options = rows.shape, options
         self._rows = Operand(rows, summarize_rows(rows, name, thread_count(options.n_jobs)), lasting)
         self._dense = self._rows.summary.density >= DENSE_FROM
-        if options.shrinkage and options.p is not None and options.prior is None and self._rows.summary.count:
+        if needs_prior(options, self._rows.summary):
             self.options = replace(options, prior=self.prior())
 
     def __repr__(self) -> str:
@@ -90,17 +90,8 @@ class Index:
         if p is None or p == math.inf:
             raise ValueError(f"a prior belongs to a finite p, not to metric={self.options.metric!r}")
         if prior is None:
-            prior = self._rows.packed("prior", lambda: prior_from(row_moments(self._rows.matrix), p))
-        if prior == 0:
-            cause = (
-                "prior is 0"
-                if self.options.prior == 0
-                else "all values of Y are equal, so the default prior is 0"
-            )
-            raise ValueError(
-                f"{cause}; pass a prior above 0, the typical difference between unrelated values"
-            )
-        return prior
+            prior = self._rows.packed("prior", lambda: prior_from(moments_of(self._rows.matrix), p))
+        return checked_prior(prior, self.options)
 
     def kneighbors(
         self, X: Any = None, *, k: int = 10, allowed: Any = None, exclude: Any = None
@@ -239,6 +230,18 @@ class Index:
                 f"exclude must hold, for each row of X, one row number below {self.shape[0]:,} or -1"
             )
         return rows
+
+
+def needs_prior(options: Options, rows: Summary) -> bool:
+    """Tell whether shrinkage calls for a prior that must be estimated from Y."""
+    return bool(options.shrinkage and options.p is not None and options.prior is None and rows.count)
+
+
+def checked_prior(prior: float, options: Options) -> float:
+    if prior == 0:
+        cause = "prior is 0" if options.prior == 0 else "all values of Y are equal, so the default prior is 0"
+        raise ValueError(f"{cause}; pass a prior above 0, the typical difference between unrelated values")
+    return prior
 
 
 def as_queries(X: Any, rows: Matrix, n_threads: int) -> Operand:

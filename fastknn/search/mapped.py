@@ -11,13 +11,16 @@ from . import tuning
 from .inputs import as_matrix
 from .matrix import Matrix
 from .operand import PADDING
+from .prior import row_moments
 from .summary import Summary, summarize
-from .threads import run_ranges
+from .threads import run_ranges, run_tasks
 from .values import FLOAT32, FLOAT64
 
 _WHOLE_BYTES = 16 * 2**20
 """A map up to this size is treated as any other array."""
 _LEAST_PART_BYTES, _MOST_PART_BYTES = 4 * 2**20, 16 * 2**20
+_LEAST_SHARE_BYTES = 2**20
+"""Where each thread takes a part of its own."""
 _PARTS_PER_MAP = 16
 """A search holds about three parts' worth of memory, which should be a small share of the file."""
 _CONVERTING_CYCLES = 2
@@ -120,25 +123,41 @@ def row_spans(matrix: Matrix, n_bytes: float, most_rows: int = 2**31) -> list[sl
     return [slice(first, stop) for first, stop in pairwise(edges)]
 
 
-def part_spans(matrix: Matrix, most_rows: int = 2**31) -> list[slice]:
-    """Cut the rows into the parts in which an out-of-core search takes them."""
-    return row_spans(matrix, _part_bytes(matrix), most_rows)
+def part_spans(matrix: Matrix, most_rows: int = 2**31, n_at_once: int = 1) -> list[slice]:
+    """Cut the rows into the parts in which an out-of-core search takes them, one or several at a time."""
+    return row_spans(matrix, _part_bytes(matrix, n_at_once), most_rows)
 
 
-def _part_bytes(matrix: Matrix) -> int:
-    return min(max(matrix.values.nbytes // _PARTS_PER_MAP, _LEAST_PART_BYTES), _MOST_PART_BYTES)
+def _part_bytes(matrix: Matrix, n_at_once: int = 1) -> int:
+    least = max(_LEAST_PART_BYTES // n_at_once, _LEAST_SHARE_BYTES)
+    return min(max(matrix.values.nbytes // (_PARTS_PER_MAP * n_at_once), least), _MOST_PART_BYTES)
+
+
+def moments_of(matrix: Matrix) -> np.ndarray:
+    """Do as `row_moments`, for mapped rows too."""
+    if type(matrix) is not MappedMatrix:
+        return row_moments(matrix)
+    # The moments take several float64 copies of a part.
+    spans = row_spans(matrix, _part_bytes(matrix) / 8)
+    return np.concatenate([row_moments(matrix.slice(span.start, span.stop)) for span in spans])
 
 
 def summarize_rows(matrix: Matrix, name: str, n_threads: int = 1) -> Summary:
     """Do as `summarize`, for mapped rows too."""
     if type(matrix) is not MappedMatrix:
         return summarize(matrix, name, n_threads)
-    if matrix.starts is None and (matrix.values.flags.c_contiguous or matrix.values.flags.f_contiguous):
+    values, summaries = matrix.values, []
+    if matrix.starts is None and (values.flags.c_contiguous or values.flags.f_contiguous):
         # The order of the values does not matter here, so the file is read straight through.
-        flat = matrix.values.ravel("K")
-        size = _part_bytes(matrix) // _float_type(flat).itemsize
-        runs = (_converted(flat[first : first + size], n_threads) for first in range(0, len(flat), size))
-        parts = (Matrix((1, len(run)), run[None]) for run in runs)
+        flat, size = values.ravel("K"), _LEAST_SHARE_BYTES // 2
+        matrix = MappedMatrix((len(flat), 1), flat[:, None])
+        spans = [slice(first, first + size) for first in range(0, len(flat), size)]
     else:
-        parts = (matrix.slice(span.start, span.stop, n_threads) for span in part_spans(matrix))
-    return reduce(Summary.merged, (summarize(part, name, n_threads) for part in parts))
+        spans = part_spans(matrix, n_at_once=n_threads)
+
+    def scan(span: slice) -> None:
+        summaries.append(summarize(matrix.slice(span.start, span.stop), name))
+
+    scan(spans[0])  # Compiles here, where Ctrl-C can reach it.
+    run_tasks(scan, spans[1:], n_threads)
+    return reduce(Summary.merged, summaries)

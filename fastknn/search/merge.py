@@ -1,25 +1,50 @@
-"""Join the nearest rows that were found in separate parts of Y."""
+"""Join the nearest rows that were found in separate parts of Y, on one machine or on many."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.merging import merge_lists
+from . import tuning
+from .matrix import offsets
 from .neighbors import Neighbors
+from .operand import PADDING
+from .summary import read_only
+
+_BYTES_PER_SLOT = 64
+"""A neighbour's place in a heap, in a partial list and in the merge."""
 
 
-def merge_nearest(best: Neighbors, queries: slice, found: Neighbors, first_row: int) -> None:
-    """Improve some queries' lists in `best` with those `found` in the part of Y that starts at `first_row`.
+class Found(NamedTuple):
+    """The filled slots of one part's lists, query by query. Query i has those from `starts[i]` on."""
 
-    Lists are ordered by (distance, index), so the order in which the parts arrive changes nothing.
+    starts: np.ndarray
+    distances: np.ndarray
+    indices: np.ndarray
+    overlap: np.ndarray
+
+    @staticmethod
+    def among(neighbors: Neighbors) -> "Found":
+        filled = neighbors.indices >= 0
+        distances, indices, overlap = (field[filled] for field in neighbors)
+        starts = offsets(np.count_nonzero(filled, axis=1))
+        return Found(starts, distances, indices.astype(np.int32), overlap.astype(np.int32))
+
+
+def merge_nearest(best: Neighbors, found: Found, queries: np.ndarray, rows: np.ndarray | int) -> None:
+    """Improve the lists in `best` with what one part found. The order of the parts changes nothing.
+
+    `queries` numbers the part's queries as `best` does. `rows` does that for its rows of Y, or is the first
+    of them if they are consecutive. Either way, each list's candidates must have kept their order.
     """
-    k, lists = best.indices.shape[1], [field[queries] for field in best]
-    # Most parts of a large Y have nothing to add to most lists.
-    changed = np.flatnonzero((found.indices[:, 0] >= 0) & (found.distances[:, 0] <= lists[0][:, -1]))
-    news = Neighbors(*(field[changed] for field in found))
-    news.indices[news.indices >= 0] += first_row
-    both = Neighbors(*(np.hstack([old[changed], new]) for old, new in zip(lists, news, strict=True)))
-    # As an unsigned number, an unfilled slot's -1 follows a row that is infinitely far.
-    order = np.lexsort((both.indices.view(np.uint64), both.distances))[:, :k]
-    for field, candidates in zip(lists, both, strict=True):
-        field[changed] = np.take_along_axis(candidates, order, axis=1)
+    indices = found.indices.astype(np.int64) + rows if isinstance(rows, int) else rows[found.indices]
+    lists = tuple(map(read_only, (found.distances, indices, found.overlap.astype(np.int64))))
+    merge_lists(tuple(best), read_only(queries), read_only(found.starts), lists)
+
+
+def most_queries(k: int) -> int:
+    """Return how many queries' partial lists may be held at once."""
+    return tuning.rows_within(tuning.SLAB_BYTES, k * _BYTES_PER_SLOT, PADDING)
 
 
 def excluded_within(excluded: np.ndarray, rows: slice) -> np.ndarray:

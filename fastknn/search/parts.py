@@ -1,27 +1,29 @@
 """Out-of-core searches: each part of the queries meets each part of Y, under the arithmetic of the whole."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from . import blocks, collect, tuning
+from . import blocks, collect, pairs
 from .machine import usable_memory
 from .mapped import MappedMatrix, is_mapped, part_spans
 from .memory import require_memory
-from .merge import excluded_within, merge_nearest
-from .neighbors import Neighbors, unfilled
-from .operand import PADDING, Operand
+from .merge import excluded_within, merge_nearest, most_queries
+from .neighbors import Neighbors
+from .operand import Operand
 from .plans import Search
-from .threads import Advance
+from .threads import Advance, run_tasks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_OUT_COLUMNS = 8192
 """A strip of the result this wide touches few enough pages at a time, in either memory order."""
-_BYTES_PER_SLOT = 128
-"""A neighbour's place in a heap, in a partial list and in the merge."""
+_FEW_QUERIES = 512
+_ALL = slice(None)
 _BLOCK_BYTES = 32 * 2**20
 """Each block of whole rows costs a pass over Y, so these are larger than in memory."""
 
@@ -46,13 +48,35 @@ def fill_nearest(search: Search, neighbors: Neighbors, excluded: np.ndarray | No
     """Do as `collect.fill_nearest`."""
     k = min(neighbors.indices.shape[1], search.rows.n_rows)
     neighbors.distances[:], neighbors.indices[:], neighbors.overlap[:] = np.inf, -1, 0
-    most_queries = tuning.rows_within(tuning.SLAB_BYTES, k * _BYTES_PER_SLOT, PADDING)
-    for tile in _tiles(search, advance, most_queries=most_queries):
-        found = unfilled(
-            tile.search.queries.n_rows, min(k, tile.search.rows.n_rows), search.arithmetic.result
+    if search.mirrored:
+        _fill_by_pairs(search, k, neighbors, advance)
+        return
+    lock = threading.Lock()
+
+    def improve(tile: Tile) -> None:
+        with lock:
+            bounds = neighbors.distances[tile.queries, k - 1].copy()
+        found = pairs.nearest_within(tile.search, k, bounds, tile.excluded(excluded))
+        with lock:
+            merge_nearest(neighbors, found, np.r_[tile.queries], tile.rows.start)
+        tile.advance(tile.search.queries.n_rows)
+
+    _run_tiles(search, improve, advance, most_asking=most_queries(k))
+
+
+def _fill_by_pairs(search: Search, k: int, neighbors: Neighbors, advance: Advance) -> None:
+    """Let each two parts meet once, for the good of both."""
+    for spans in pairs.meetings(part_spans(search.rows.matrix, most_queries(2 * k))):
+        matrix = pairs.stacked([_part(search.rows, span, search.n_threads).matrix for span in spans])
+        both, members, seam = (
+            Operand(matrix, search.rows.summary),
+            np.r_[spans],
+            spans[0].stop - spans[0].start,
         )
-        collect.fill_nearest(tile.search, found, tile.excluded(excluded), tile.advance)
-        merge_nearest(neighbors, tile.queries, found, tile.rows.start)
+        bounds = neighbors.distances[members, k - 1]
+        found = pairs.nearest_across(search._replace(queries=both, rows=both), seam, k, bounds)
+        merge_nearest(neighbors, found, members, members)
+        advance(pairs.n_pairs(spans) / search.rows.n_rows)
 
 
 def find_within(search: Search, radius: float, excluded: np.ndarray | None, advance: Advance) -> "csr_array":
@@ -61,12 +85,16 @@ def find_within(search: Search, radius: float, excluded: np.ndarray | None, adva
 
     dtype, count = search.arithmetic.result, 0
     pieces = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, dtype))]
-    for tile in _tiles(search, advance):
+
+    def add(tile: Tile) -> None:
+        nonlocal count
         near = collect.find_within(tile.search, radius, tile.excluded(excluded), tile.advance).tocoo()
         count += near.nnz
         what = f"the {count:,} pairs found within the radius so far"
         require_memory(count * (16 + 2 * dtype.itemsize), what, "lower the radius, or use kneighbors")
         pieces.append((near.row + tile.queries.start, near.col + tile.rows.start, near.data))
+
+    _run_tiles(search, add, advance)
     queries, rows, distances = map(np.concatenate, zip(*pieces, strict=True))
     pieces.clear()
     result = csr_array((distances, (queries, rows)), shape=(search.queries.n_rows, search.rows.n_rows))
@@ -79,8 +107,11 @@ def fill_matrix(search: Search, out: np.ndarray, advance: Advance) -> None:
     if not is_needed(search) and not _outgrows_memory(out):
         blocks.fill_any(search, out, advance)
         return
-    for tile in _tiles(search, advance, most_rows=_MOST_OUT_COLUMNS):
+
+    def fill(tile: Tile) -> None:
         blocks.fill_any(tile.search, out[tile.queries, tile.rows], tile.advance)
+
+    _run_tiles(search, fill, advance, most_rows=_MOST_OUT_COLUMNS)
 
 
 def map_blocks(search: Search, consume: blocks.Consume, advance: Advance) -> None:
@@ -101,24 +132,38 @@ def _outgrows_memory(out: np.ndarray) -> bool:
     return is_mapped(out) and out.nbytes > usable_memory() / 4
 
 
-def _tiles(
-    search: Search, advance: Advance, most_queries: int = 2**31, most_rows: int = 2**31
-) -> Iterator[Tile]:
-    """Yield tiles that cover all pairs. Each part of Y is read and packed once."""
-    query_spans, n_rows = part_spans(search.queries.matrix, most_queries), search.rows.n_rows
+def _run_tiles(
+    search: Search,
+    work: Callable[[Tile], None],
+    advance: Advance,
+    most_asking: int = 2**31,
+    most_rows: int = 2**31,
+) -> None:
+    """Call `work` for tiles that cover all pairs, perhaps from many threads. Each part of Y is packed once."""
+    query_spans, n_rows = part_spans(search.queries.matrix, most_asking), search.rows.n_rows
     if not query_spans or not n_rows:
         return
-    whole = type(search.rows.matrix) is not MappedMatrix and n_rows <= most_rows
-    for row_span in [slice(0, n_rows)] if whole else part_spans(search.rows.matrix, most_rows):
-        rows = search.rows if whole else _part(search.rows, row_span, search.n_threads)
-        if len(query_spans) > 1:
-            rows = rows.made_lasting()
-        allowed = None if search.allowed is None else search.allowed[row_span]
-        for query_span in query_spans:
+
+    def search_part(row_span: slice, n_threads: int = search.n_threads) -> None:
+        rows = search.rows if row_span is _ALL else _part(search.rows, row_span, n_threads)
+        rows, among = rows.made_lasting() if len(query_spans) > 1 else rows, slice(*row_span.indices(n_rows))
+        allowed = None if search.allowed is None else search.allowed[among]
+        for asking in query_spans:
             # Afresh for each part of Y, as the sparse engines number the queries' columns after it.
-            queries = _part(search.queries, query_span, search.n_threads)
-            tile = search._replace(queries=queries, rows=rows, allowed=allowed)
-            yield Tile(query_span, row_span, tile, _scaled(advance, rows.n_rows / n_rows))
+            queries = _part(search.queries, asking, n_threads)
+            part = search._replace(queries=queries, rows=rows, n_threads=n_threads, allowed=allowed)
+            work(Tile(asking, among, part, lambda amount: advance(amount * rows.n_rows / n_rows)))
+
+    if type(search.rows.matrix) is not MappedMatrix and n_rows <= most_rows:
+        search_part(_ALL)
+        return
+    small = part_spans(search.rows.matrix, most_rows, search.n_threads)
+    if search.queries.n_rows <= min(_FEW_QUERIES, small[0].stop // 2):
+        # Threads would spend much of so short a tile waiting for each other, so each takes its own.
+        search_part(small[0], 1)  # Compiles here, where Ctrl-C can reach it.
+        run_tasks(partial(search_part, n_threads=1), small[1:], search.n_threads)
+    else:
+        run_tasks(search_part, part_spans(search.rows.matrix, most_rows), 1)
 
 
 def _part(operand: Operand, span: slice, n_threads: int) -> Operand:
@@ -127,7 +172,3 @@ def _part(operand: Operand, span: slice, n_threads: int) -> Operand:
     if isinstance(matrix, MappedMatrix):
         return Operand(matrix.slice(span.start, span.stop, n_threads), operand.summary)
     return Operand(matrix.slice(span.start, span.stop), operand.summary)
-
-
-def _scaled(advance: Advance, share: float) -> Advance:
-    return lambda amount: advance(amount * share)

@@ -1,0 +1,199 @@
+"""A Dask cluster as the jobs see it. Dask does all scheduling, transport and retries."""
+
+import math
+import secrets
+import threading
+import time
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, closing, contextmanager
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from ..search.options import thread_count
+from .parcel import unwrap, wrap
+
+Tag = TypeVar("Tag")
+
+CONNECT_SECONDS = 4
+_MOST_PART_BYTES = 256 * 2**20
+_TASKS_AHEAD = 3
+"""Tasks in hand for each thread: enough that none waits for the caller, and few enough to bound memory."""
+_RECOUNT_SECONDS = 2
+
+
+class ClusterError(RuntimeError):
+    """The cluster has given up on a job that had started."""
+
+
+def require_dask() -> None:
+    missing = [name for name in ("dask", "distributed") if find_spec(name) is None]
+    if missing:
+        raise ImportError(f"a cluster needs {' and '.join(missing)}: pip install 'fastknn[cluster]'")
+
+
+@contextmanager
+def connected(client: Any, n_jobs: int | None = None) -> Iterator["Workers"]:
+    """Use a client, the scheduler at an address, or with None the current client or a new local cluster."""
+    require_dask()
+    from distributed import Client, KilledWorker, get_client
+
+    with ExitStack() as stack:
+        if client is None:
+            try:
+                client = get_client()
+            except ValueError:
+                client = stack.enter_context(
+                    Client(stack.enter_context(_local(n_jobs)), set_as_default=False)
+                )
+        elif isinstance(client, str):
+            client = stack.enter_context(connect(client))
+        elif not isinstance(client, Client):
+            raise TypeError(
+                f"client must be a distributed.Client or a scheduler's address, not {type(client).__name__}"
+            )
+        if client.status == "closed" or client.asynchronous:
+            raise ValueError("client must be open, and not asynchronous; make a new distributed.Client")
+        try:
+            yield stack.enter_context(closing(Workers(client)))
+        except KilledWorker as error:
+            raise ClusterError(
+                "every worker that tried one task died, most often for want of memory; give each worker more, "
+                "or fewer threads"
+            ) from error
+        except CancelledError as error:
+            raise ClusterError(
+                f"the cluster dropped the job; is its scheduler still running? ({error})"
+            ) from error
+
+
+def _local(n_jobs: int | None) -> Any:
+    from distributed import LocalCluster
+
+    # Threads, as the kernels release the GIL. New processes would each need a copy of the data, and would
+    # run the caller's script again unless it guards its main part.
+    return LocalCluster(
+        n_workers=1,
+        threads_per_worker=thread_count(n_jobs),
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+
+
+def connect(address: str) -> Any:
+    """Return a client of the scheduler at an address, or fail within seconds."""
+    require_dask()
+    from distributed import Client
+
+    outcome: Future = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # Dask's own timeout does not cover a port that accepts the connection and then stays silent.
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        return outcome.result(CONNECT_SECONDS + 2)
+    except ValueError as error:
+        raise ValueError(f"{address!r} is not a scheduler's address, such as tcp://host:8786") from error
+    except OSError as error:
+        raise ConnectionError(
+            f"no Dask scheduler answered at {address} within {CONNECT_SECONDS} seconds; check the address, "
+            "and that 'dask scheduler' is running there"
+        ) from error
+
+
+class Workers:
+    """The workers behind a client.
+
+    Attributes
+    ----------
+    n_threads : int
+        Of all workers together.
+    part_bytes : int
+        The most input that a task should take, so that every thread of a worker can run one.
+    """
+
+    def __init__(self, client: Any) -> None:
+        self.client, self._futures = client, weakref.WeakSet[Any]()
+        if not self._count():
+            warnings.warn("the cluster has no workers yet; waiting for one to join", stacklevel=5)
+
+    def _count(self) -> int:
+        workers = self.client.scheduler_info(n_workers=-1).get("workers", {}).values()
+        self._counted = time.monotonic()
+        self.n_threads = max(1, sum(worker["nthreads"] for worker in workers))
+        shares = [(worker["memory_limit"] or math.inf) / (4 * (worker["nthreads"] + 1)) for worker in workers]
+        self.part_bytes = int(min([_MOST_PART_BYTES, *shares]))
+        return len(workers)
+
+    def close(self) -> None:
+        """Free the cluster of this job. After an error or Ctrl-C, a traceback would keep its tasks alive."""
+        for future in list(self._futures):
+            future.release()
+
+    def submit(self, function: Callable, *arguments: Any, key: tuple | None = None) -> Any:
+        self._futures.add(future := self.client.submit(function, *arguments, key=key, pure=False))
+        return future
+
+    def compute(self, delayed: list) -> list:
+        """Return futures of some delayed values."""
+        self._futures.update(futures := self.client.compute(delayed))
+        return futures
+
+    def place(self, value: Any) -> Any:
+        """Return a future of a value, which a worker fetches the first time that a task needs it.
+
+        It goes into the task graph. Scattered data would be lost with the workers that hold it.
+        """
+        return self.submit(unwrap, *self._sent(value))
+
+    def _sent(self, value: Any) -> list:
+        """Return the arguments from which `unwrap` gives a value back."""
+        release, pieces = wrap(value)
+        return [release, *(pieces if len(pieces) == 1 else (self.submit(bytes, piece) for piece in pieces))]
+
+    def run(
+        self, function: Callable, calls: Iterable[tuple[Tag, tuple, Any]], *, in_order: bool = False
+    ) -> Iterator[tuple[Tag, Any]]:
+        """For each (tag, futures, request), yield the tag with ``function(*values of the futures, request)``.
+
+        Calls are taken only as the cluster has room for them, so each may depend on the results so far.
+        """
+        from distributed import wait
+
+        # One name for all tells Dask that they are alike, and may be dealt out evenly.
+        name, pending = f"{function.__name__.strip('_')}-{secrets.token_hex(16)}", dict[Any, Tag]()
+
+        def finished() -> tuple[Tag, Any]:
+            future = next(iter(pending))
+            if not in_order:
+                with self.client.as_current():
+                    future = next(iter(wait(list(pending), return_when="FIRST_COMPLETED").done))
+            return pending.pop(future), future.result()
+
+        try:
+            for number, (tag, futures, request) in enumerate(calls):
+                arguments = function, list(futures), *self._sent(request)
+                pending[self.submit(_call, *arguments, key=(name, number))] = tag
+                if time.monotonic() > self._counted + _RECOUNT_SECONDS:
+                    self._count()  # Workers come and go.
+                while len(pending) > _TASKS_AHEAD * self.n_threads:
+                    yield finished()
+            while pending:
+                yield finished()
+        except OSError as error:
+            # Not to be taken for a fault of the file that the results go to.
+            raise CancelledError(str(error)) from error
+
+
+def _call(function: Callable, shared: list, release: str, *pieces: bytes) -> Any:
+    return function(*shared, unwrap(release, *pieces))

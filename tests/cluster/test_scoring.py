@@ -1,0 +1,193 @@
+"""`cluster.recommend` and `cluster.predict`, and their folders of parts."""
+
+import threading
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import fastknn as fk
+from fastknn import cluster
+from fastknn.cluster import batch, scoring
+from fastknn.cluster.parcel import unwrap, wrap
+from fastknn.search.tuning import forced
+
+from .helpers import assert_same_table, read_folder, snapshot, some_ratings, wait_until
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fk.Recommender().fit(some_ratings())
+
+
+def some_pairs(ratings, count=3000):
+    rng = np.random.default_rng(1)
+    return rng.choice(ratings.users, count), rng.choice(ratings.items, count)
+
+
+@pytest.mark.parametrize("by", ["user", "item"])
+@pytest.mark.parametrize("text", [False, True])
+def test_recommend(client, by, text):
+    ratings = some_ratings(text=text)
+    model = fk.Recommender(by).fit(ratings)
+    assert_same_table(cluster.recommend(model, client=client), model.recommend())
+    users = [*ratings.users[::-2], "nobody" if text else -1, ratings.users[0]]
+    lists = {"n": 3, "candidates": ratings.items[:30], "exclude": ratings.items[4]}
+    assert_same_table(
+        cluster.recommend(model, users, client=client, **lists), model.recommend(users, **lists)
+    )
+    assert_same_table(cluster.recommend(model, [], client=client), model.recommend([]))
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "euclidean"}])
+def test_recommend_to_all_measures_each_pair_of_users_once(client, monkeypatch, options):
+    monkeypatch.delattr(scoring, "_gather")
+    model = fk.Recommender(k=3, **options).fit(some_ratings())
+    assert_same_table(cluster.recommend(model, exclude=[1], client=client), model.recommend(exclude=[1]))
+
+
+@pytest.mark.parametrize("by", ["user", "item"])
+def test_predict(client, monkeypatch, tmp_path, by):
+    monkeypatch.setattr(batch, "_MOST_PAIRS", 1300)
+    model = fk.Predictor(by).fit(some_ratings())
+    users, items = some_pairs(model.ratings_)
+    users[5], items[7] = -1, -1
+    expected = model.predict(users, items)
+    assert_same_table(cluster.predict(model, (users, items), client=client), expected)
+    assert_same_table(
+        read_folder(cluster.predict(model, (users, items), client=client, out=tmp_path)), expected
+    )
+    assert len(list(tmp_path.glob("*.parquet"))) == 3
+
+
+def test_the_forms_of_pairs(client):
+    model = fk.Predictor().fit(some_ratings())
+    users, items = some_pairs(model.ratings_, 9)
+    named = {"rating": np.ones(9), "item": items, "user": users}
+    frames = pd.DataFrame(named), pl.DataFrame(named), pd.DataFrame({"userId": users, "movieId": items})
+    for pairs in named, fk.Table(named), *frames, np.c_[users, items], list(zip(users, items, strict=True)):
+        assert_same_table(cluster.predict(model, pairs, client=client), model.predict(users, items))
+    assert_same_table(cluster.predict(model, (10, items), client=client), model.predict(10, items))
+    assert_same_table(cluster.predict(model, [], client=client), model.predict([], []))
+    for pairs, message in [
+        ((users, items[:1]), "of one length"),
+        ([[1, 2, 3]], r"one \(user, item\) in each row"),
+        ({"a": users, "b": items, "c": items}, "columns called 'user' and 'item'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            cluster.predict(model, pairs, client=client)
+
+
+def test_a_task_may_get_only_labels_of_the_wrong_type(client, model, tmp_path):
+    users = [*model.ratings_.users[:300].tolist(), *map(str, range(300))]
+    assert_same_table(cluster.recommend(model, users, client=client), model.recommend(users))
+    written = read_folder(cluster.recommend(model, users, client=client, out=tmp_path))
+    assert written.user.tolist() == list(map(str, model.recommend(users).user))
+
+
+def test_bad_input_needs_no_cluster(model):
+    with pytest.raises(TypeError, match="fitted Recommender, not Predictor"):
+        cluster.recommend(fk.Predictor(), client=0)
+    with pytest.raises(ValueError, match="not fitted"):
+        cluster.predict(fk.Predictor(), [], client=0)
+    with pytest.raises(TypeError, match="labels of the ratings are integers"):
+        cluster.recommend(model, ["10"], client=0)
+    with pytest.raises(ValueError, match="n must be at least 1"):
+        cluster.recommend(model, n=0, client=0)
+
+
+def test_the_model_reaches_each_worker_once_and_is_then_released(client, model):
+    def fetched(dask_worker):
+        return [key for transfer in dask_worker.transfer_incoming_log for key in transfer["keys"]]
+
+    before = client.run(fetched)
+    cluster.recommend(model, client=client)
+    assert sum(len(keys) - len(before[worker]) for worker, keys in client.run(fetched).items()) <= 1
+    wait_until(lambda: not client.cluster.scheduler.tasks, 30)
+
+
+def test_a_sent_model_starts_no_threads(monkeypatch):
+    ratings = some_ratings()
+    models = fk.Recommender(n_jobs=4).fit(ratings), fk.Predictor(n_jobs=4).fit(ratings)
+    release, pieces = wrap(models)
+    recommender, predictor = unwrap(release, *pieces)
+    monkeypatch.delattr(threading, "Thread")
+    with forced(task_cycles=1e5):
+        recommender.recommend()
+        predictor.predict_missing()
+        with pytest.raises(AttributeError, match="Thread"):
+            models[0].recommend()
+
+
+def test_another_release_on_a_worker_is_refused():
+    with pytest.raises(ValueError, match=r"the caller runs 0\.0\.1"):
+        unwrap("0.0.1", *wrap(None).pieces)
+
+
+def test_a_folder_reads_as_one_data_set(client, model, tmp_path):
+    folder, expected = cluster.recommend(model, client=client, out=str(tmp_path / "out")), model.recommend()
+    assert (folder / "_SUCCESS").exists()
+    assert len(list(folder.glob("*.parquet"))) == 4
+    assert_same_table(read_folder(folder), expected)
+    assert pd.read_parquet(folder).equals(expected.to_pandas())
+    assert pl.read_parquet(folder).equals(expected.to_polars())
+
+
+def test_a_rerun_computes_only_what_is_missing(client, model, tmp_path):
+    cluster.recommend(model, client=client, out=tmp_path)
+    whole = snapshot(tmp_path)
+    refitted = fk.Recommender(n_jobs=1, missing="zero").fit(some_ratings())
+    cluster.recommend(refitted, client="not even an address", out=tmp_path)
+    assert snapshot(tmp_path) == whole
+
+    (tmp_path / "part-00001.parquet").unlink()
+    (tmp_path / "part-00003.parquet").write_bytes(whole["part-00003.parquet"][2][:100])
+    (tmp_path / ".part-00001.parquet.0123abcd.tmp").write_text("half a part")
+    cluster.recommend(model, client=client, out=tmp_path)
+    mended = snapshot(tmp_path)
+    assert {name: file[2] for name, file in mended.items()} == {name: file[2] for name, file in whole.items()}
+    assert [mended[f"part-0000{part}.parquet"] == whole[f"part-0000{part}.parquet"] for part in range(4)] == [
+        1,
+        0,
+        1,
+        0,
+    ]
+
+
+def test_a_folder_of_another_job_is_refused_untouched(client, model, tmp_path):
+    cluster.recommend(model, client=client, out=tmp_path)
+    before, changed = snapshot(tmp_path), some_ratings()
+    changed.rows.values[-1] += 0.5
+    relabelled = fk.Ratings.from_matrix(model.ratings_.matrix, model.ratings_.users, model.ratings_.items + 1)
+    others = [
+        fk.Recommender(**one).fit(model.ratings_) for one in ({"k": 39}, {"neutral": 2}, {"min_overlap": 2})
+    ]
+    calls = [
+        (other, {}) for other in (*others, fk.Recommender().fit(changed), fk.Recommender().fit(relabelled))
+    ]
+    calls += [(model, one) for one in ({"n": 9}, {"exclude": [1]}, {"users": model.ratings_.users[::-1]})]
+    for other, options in calls:
+        with pytest.raises(ValueError, match="other input or options"):
+            cluster.recommend(other, client=client, out=tmp_path, **options)
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "part-00000.parquet", "_SUCCESS"])
+def test_someone_elses_files_are_refused_untouched(model, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    before = snapshot(tmp_path)
+    with pytest.raises(ValueError, match=f"did not write: '{name}'"):
+        cluster.recommend(model, client=0, out=tmp_path)
+    with pytest.raises(ValueError, match="is a file, not a folder"):
+        cluster.recommend(model, client=0, out=tmp_path / name)
+    assert snapshot(tmp_path) == before
+
+
+def test_of_two_jobs_that_find_a_folder_empty_only_one_gets_it(tmp_path):
+    first, second = (batch.Batch(fk.Table(user=[user]), some_pairs, 1).folder(tmp_path) for user in (1, 2))
+    first.write(0, fk.Table(user=[1]))
+    before = snapshot(tmp_path)
+    with pytest.raises(ValueError, match="other input or options"):
+        second.write(0, fk.Table(user=[2]))
+    assert snapshot(tmp_path) == before
