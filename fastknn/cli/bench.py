@@ -27,7 +27,8 @@ _METRICS: dict[str, dict[str, Any]] = {
     "pearson": {"metric": "pearson"},
     "cosine": {"metric": "cosine"},
 }
-_MOST_QUERIES = 20_000
+# fastknn takes a second or two to compare this many queries and ratings.
+_MOST_COMPARISONS = 10_000_000_000
 # The reference holds its rows densely, and takes about a second for this many comparisons.
 _REFERENCE_CELLS = 20_000_000
 _REFERENCE_COMPARISONS = 10_000_000
@@ -38,7 +39,7 @@ def run_bench(ratings: Ratings, k: int, n_jobs: int | None, output: Output) -> N
     if len(rows) < 2:
         raise ValueError("there is only one user, who can have no neighbours.")
     k, threads = min(k, len(rows) - 1), thread_count(check_options(n_jobs=n_jobs).n_jobs)
-    queries = _sample(rng, np.arange(len(rows)), _MOST_QUERIES)
+    queries = _sample(rng, np.arange(len(rows)), _MOST_COMPARISONS // len(ratings))
     others = _sample(rng, np.arange(len(rows)), _REFERENCE_CELLS // rows.shape[1])
     affordable = _REFERENCE_COMPARISONS * len(rows) // (len(ratings) * len(others))
     if len(others) < len(rows):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from .cells import rough_number
 from .grid import Grid, blank
 from .options import FileError, ReadOptions, quoted
-from .words import Kind, plain, role_of
+from .words import Kind, kind_of, plain, role_of
 
 _MOST_CAPTIONS = 30
 
@@ -63,11 +63,15 @@ def _count_captions(grid: Grid, head: np.ndarray, options: ReadOptions) -> int:
     """Return how many of the opening rows are titles or export details."""
     filled = [[cell for cell in row if cell] for row in head]
     width = max(map(len, filled))
+    full_rows = 0
     for place, row in enumerate(filled):
         if _names_columns(row, options):
             return place
-        if len(row) == width and any(grid.kind(cell) is Kind.NUMBER for cell in row[1:]):
-            break
+        if len(row) == width:
+            # Below rows of data, a user and an item may just happen to be called like columns.
+            full_rows += 1
+            if full_rows > 2 or any(grid.kind(cell) is Kind.NUMBER for cell in row[1:]):
+                break
     captions = takewhile(lambda place: _is_caption(grid, filled[place:], width), range(len(head) - 1))
     return len(list(captions))
 
@@ -91,7 +95,8 @@ def _names_columns(row: list[str], options: ReadOptions) -> bool:
         plain(name) for name in options.columns.values() if isinstance(name, str) and not name.isdecimal()
     }
     roles = {role[0] for role in map(role_of, row) if role}
-    return len(roles) > 1 or (len(row) > 1 and not chosen.isdisjoint(map(plain, row)))
+    usual = len(roles) > 1 and Kind.NUMBER not in map(kind_of, row)
+    return usual or (len(row) > 1 and not chosen.isdisjoint(map(plain, row)))
 
 
 def _has_header(grid: Grid, first: list[str], options: ReadOptions) -> bool:

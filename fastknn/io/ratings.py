@@ -48,13 +48,16 @@ def load_ratings(path: str | PathLike, options: ReadOptions) -> Loaded:
 def _check_for_unstated_marks(ratings: Ratings) -> None:
     """Catch numbers that very likely stand for "not rated"."""
     values = ratings.rows.values
-    for extreme in {float(values.min()), float(values.max())} & set(_SENTINELS):
-        others = values[values != extreme]
-        if len(others) and np.abs(others).max() <= _SENTINELS[int(extreme)]:
-            raise FileError(
-                f"{extreme:g} is far from the other ratings, of {others.min():g} to {others.max():g}. "
-                f'If it means "not rated", pass na_values={extreme:g}. If it is a rating, pass na_values="".'
-            )
+    largest = max(values.max(), -values.min())
+    for mark, usual in _SENTINELS.items():
+        if abs(mark) <= largest:
+            is_large = np.abs(values) > usual
+            # A few other large numbers, such as a column of counts, do not make it a rating.
+            if not is_large.all() and (values[is_large] == mark).mean() > 0.8:
+                raise FileError(
+                    f'{mark} stands far from the other ratings. If it means "not rated", '
+                    f'pass na_values={mark}. If it is a rating, pass na_values="".'
+                )
     users, items = ratings.shape
     if len(values) == users * items and 2 * np.count_nonzero(values) < len(values):
         note('Most cells are 0, which counts as a rating. If it means "not rated", pass na_values=0.')

@@ -72,9 +72,10 @@ def _title_column(grid: Grid, key: int) -> int:
     exact = [place for place in others if plain(grid.name(place)) in _TITLE_ENDINGS]
     by_name = [place for place in named(grid, "item") if place in texts]
     by_ending = [place for place in texts if plain(grid.name(place)).endswith(_TITLE_ENDINGS)]
-    candidates = (
-        exact or by_name or by_ending or [place for place in texts if grid.distinct_share(place) > 0.5]
-    )
+    # Without a telling name, titles are the varied text nearest to the ids, after them rather than before.
+    varied = [place for place in texts if grid.distinct_share(place) > 0.5]
+    varied.sort(key=lambda place: (abs(place - key), place < key))
+    candidates = exact or by_name or by_ending or varied
     if not candidates or grid.kinds[candidates[0]] is Kind.MISSING:
         raise FileError('it has no column of titles. Call one "title".')
     return candidates[0]

@@ -201,7 +201,7 @@ def test_evaluate(run, example):
 @pytest.mark.parametrize("sampled", [False, True])
 def test_bench(run, films, monkeypatch, sampled):
     if sampled:
-        monkeypatch.setattr(bench, "_MOST_QUERIES", 100)
+        monkeypatch.setattr(bench, "_MOST_COMPARISONS", 500_000)
         monkeypatch.setattr(bench, "_REFERENCE_CELLS", 2000)
     result = run("bench", "ratings.csv")
     frame = result.frame

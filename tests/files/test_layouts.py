@@ -130,6 +130,13 @@ def test_errors(read, text, options, message):
         read(text.replace("|", "\n"), **options)
 
 
+@pytest.mark.parametrize(
+    "text", ["Student,Book,4|Student,Up,3|Eli,Up,5|Eli,Cars,1", "Ana,Up|Ana,Cars|Eli,Up|Reader,Game"]
+)
+def test_labels_that_are_called_like_columns(read, text):
+    assert len(read(text.replace("|", "\n"))) == 4
+
+
 def test_long_tables_are_sorted_and_wide_ones_keep_their_order(read):
     assert read("user,item,rating\n10,b,1\n9,a,2\n").users.tolist() == [9, 10]
     wide = read(WIDE)
@@ -153,6 +160,12 @@ def test_a_column_of_counts(read, options):
     with pytest.warns(FileWarning, match="counts each row's ratings"):
         ratings = read(table.to_csv(header=False, index=False), **options)
     assert triples(ratings) == {(*map(int, at), values[tuple(at)]) for at in np.argwhere(values != 99)}
+
+
+@pytest.mark.filterwarnings("ignore:.*far larger")
+def test_wrong_counts_do_not_hide_a_mark(read):
+    with pytest.raises(FileError, match="na_values=99"):
+        read("100,1.5,99,99,99,99,99\n" * 9)
 
 
 @pytest.mark.parametrize("seed", range(5))

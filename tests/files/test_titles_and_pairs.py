@@ -19,6 +19,7 @@ ITEMS = np.array([1, 2])
         "Our films\n\nGenre;Title;ID\nA;Up;1\nA;Monsters, Inc.;2\n",
         ',movie_id,year,movie_title\n0,1,2009,Up\n1,2,2001,"Monsters, Inc."\n',
         'nr,bezeichnung\n1.0,Up\n002,"Monsters, Inc."\n',
+        "A\tUp\t1\nB\tMonsters, Inc.\t2\n",
         "Up\t1\nMonsters, Inc.\t2\n",
     ],
 )
