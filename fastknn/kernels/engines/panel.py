@@ -5,23 +5,33 @@ the single is the shorter one. With bytes, one step takes four of the single's e
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import kernel
-from ..metrics.protocol import MISSING_BYTE, Shared
+from ..metrics.protocol import Shared
 from ..simd import cpu
 from ..simd.lanes import Lanes, constant, smaller, where
 from ..simd.tracing import traced
 from .entries import Entries, span
 from .meeting import Meeting, carried, deliver, screen, step
-from .storage import lanes_of, spill, unspill, values_per_lane, zero_sum
+from .storage import blank_of, lanes_of, spill, unspill, values_per_lane, zero_sum
 
 _MOST_VECTORS = 4
 _PREFETCH_ENTRIES = 512
 _SHUFFLE_BYTES = 16
 """Interleaving is one instruction only within each 16 bytes of a vector."""
+
+
+class Scratch(NamedTuple):
+    """One thread's panel. It holds only the columns that its rows have, and so stays in the cache."""
+
+    slots: Any
+    """Each column's slot in the panel. All 0 between panels."""
+    panel: Any
+    """Shape (slots, width), with one to spare. Every value in slot 0 is missing."""
+    spilled: Any
 
 
 def panel_vectors(n_sums: int, dtype: np.dtype) -> int:
@@ -31,18 +41,17 @@ def panel_vectors(n_sums: int, dtype: np.dtype) -> int:
 
 
 @kernel
-def sparse_panels(
-    meeting: Meeting, singles: Entries, lanes: Entries, panel: np.ndarray, spilled: np.ndarray
-) -> None:
-    """Offer every pair of the task. `panel`, of shape (columns, width), arrives all missing and is left so."""
+def sparse_panels(meeting: Meeting, singles: Entries, lanes: Entries, scratch: Scratch) -> None:
+    """Offer every pair of the task."""
+    slots, panel, spilled = scratch
     task, (n_vectors, n_lanes, per_step) = meeting.task, _shape(meeting, panel)
     left = task.first_lane
     while left < task.stop_lane:
-        right = left + n_vectors * n_lanes
+        right, n_slots = left + n_vectors * n_lanes, 1
         for position in range(left, right):
             start, stop = span(lanes, position)
             for entry in range(start, stop):
-                _spread(meeting, panel, lanes, entry, position - left)
+                n_slots = _spread(meeting, scratch, n_slots, lanes, entry, position - left)
         # The longest singles first: they are most like the lanes, and tighten their limits soonest.
         single = _last_single(meeting, right)
         while single > task.first_single:
@@ -52,7 +61,7 @@ def sparse_panels(
             tile = _empty_tile(meeting, panel)
             entry, stop = span(singles, single)
             while entry < stop:
-                tile = _step_tile(meeting, tile, panel, singles, entry)
+                tile = _step_tile(meeting, tile, scratch, singles, entry)
                 entry += per_step
             spill(tile, spilled)
             for vector in range(n_vectors):
@@ -60,7 +69,7 @@ def sparse_panels(
                 if screen(meeting, single, first, sums, overlap):
                     deliver(meeting, meeting.originals, single, first, sums, overlap)
         for entry in range(lanes.starts[left], lanes.starts[right]):
-            _wipe(meeting, panel, lanes, entry)
+            slots[lanes.columns[entry]] = 0
         left = right
 
 
@@ -84,25 +93,23 @@ def _is_left_out(meeting: Meeting, single: Lanes) -> Lanes:
     return meeting.singles.ids.load(single) < 0
 
 
-def _column_offset(meeting: Meeting, panel: Any, entries: Entries, entry: Lanes) -> Lanes:
-    return entries.columns.load(entry).to(np.int64) * _width(meeting, panel)
-
-
 @traced
-def _spread(meeting: Meeting, panel: Any, lanes: Entries, entry: Lanes, row: Lanes) -> None:
+def _spread(
+    meeting: Meeting, scratch: Scratch, n_slots: Lanes, lanes: Entries, entry: Lanes, row: Lanes
+) -> Lanes:
+    """Put one value in its column's slot, which may be a new one. Return the number of slots in use."""
+    slots, panel, _ = scratch
+    column, width = lanes.columns.load(entry), _width(meeting, panel)
+    is_new = slots.load(column) == 0
+    slot = where(is_new, n_slots, slots.load(column))
+    slots.store(column, slot)
+    panel.store(n_slots * width, constant(blank_of(panel.dtype), panel.dtype, width))
     if values_per_lane(panel.dtype) > 1:
         # The place from which `_interleave` brings a row to its own lane.
         vector, lane = row // lanes_of(panel.dtype), row % lanes_of(panel.dtype)
         row = lane // 4 * _SHUFFLE_BYTES + vector * 4 + lane % 4
-    panel.store(_column_offset(meeting, panel, lanes, entry) + row, lanes.values.load(entry))
-
-
-@traced
-def _wipe(meeting: Meeting, panel: Any, lanes: Entries, entry: Lanes) -> None:
-    blank = constant(
-        math.nan if panel.dtype.kind == "f" else MISSING_BYTE, panel.dtype, _width(meeting, panel)
-    )
-    panel.store(_column_offset(meeting, panel, lanes, entry), blank)
+    panel.store(slot * width + row, lanes.values.load(entry))
+    return n_slots + is_new
 
 
 @traced
@@ -111,12 +118,14 @@ def _empty_tile(meeting: Meeting, panel: Any) -> list:
 
 
 @traced
-def _step_tile(meeting: Meeting, tile: tuple, panel: Any, singles: Entries, entry: Lanes) -> list:
+def _step_tile(meeting: Meeting, tile: tuple, scratch: Scratch, singles: Entries, entry: Lanes) -> list:
+    slots, panel, _ = scratch
     n_vectors, n_lanes, per_step = _shape(meeting, panel)
     # The singles come in falling order, which the CPU does not foresee.
     singles.columns.prefetch(entry - _PREFETCH_ENTRIES)
     singles.values.prefetch(entry - _PREFETCH_ENTRIES)
-    offsets = [_column_offset(meeting, panel, singles, entry + each) for each in range(per_step)]
+    columns = [singles.columns.load(entry + each) for each in range(per_step)]
+    offsets = [slots.load(column).to(np.int64) * _width(meeting, panel) for column in columns]
     x = singles.values.load(entry, per_step).view(tile[0][0].dtype).repeated(n_lanes).view(panel.dtype)
     if per_step == 1:
         ys = [panel.load(offsets[0] + vector * n_lanes, n_lanes) for vector in range(n_vectors)]

@@ -1,10 +1,12 @@
 """How values of each dtype sit in a vector, and how a tile of sums leaves the registers and comes back."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ..metrics.protocol import MISSING_BYTE
 from ..simd import cpu
 from ..simd.lanes import Lanes, constant
 from ..simd.tracing import traced
@@ -21,6 +23,11 @@ def values_per_lane(dtype: np.dtype) -> int:
 def lanes_of(dtype: np.dtype) -> int:
     """Return the number of pairs that one vector serves."""
     return cpu.VECTOR_BYTES // (dtype.itemsize * values_per_lane(dtype))
+
+
+def blank_of(dtype: np.dtype) -> float:
+    """Return what stands for a missing value."""
+    return math.nan if dtype.kind == "f" else MISSING_BYTE
 
 
 def zero_sum(dtype: np.dtype) -> Lanes:

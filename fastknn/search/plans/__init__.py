@@ -13,6 +13,8 @@ def choose_engine(search: Search) -> type[Plan]:
     """Return the plan with the least estimated work, among those that give the right bits in bounded memory."""
     if name := tuning.current().engine:
         return ENGINES[name]
+    if ScatterPlan.is_obvious(search):
+        return ScatterPlan
     best, least = None, float("inf")
     for engine in ENGINES.values():
         if (cycles := engine.estimate(search, least)) < least:

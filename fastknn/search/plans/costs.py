@@ -25,7 +25,7 @@ def dense_step(metric: Any, dtype: np.dtype, has_totals: bool, gaps: bool) -> fl
     return (step(metric, has_totals) + masking) * (2 if dtype == BYTE else 1)
 
 
-def panel_entry(metric: Any, dtype: np.dtype, has_totals: bool, panel_bytes: int) -> float:
+def panel_entry(metric: Any, dtype: np.dtype, has_totals: bool, panel_bytes: float) -> float:
     """Return the cost of one entry of a single: its arithmetic, or its load from the cache that holds the panel."""
     loading = 1.2 if panel_bytes < 2**15 else 2.2 if panel_bytes < 2**20 else 3.5
     arithmetic = step(metric, has_totals) + 1

@@ -9,8 +9,7 @@ import numpy as np
 from ...kernels.engines.dense import Walk, dense_tiles, tile_panels
 from ...kernels.engines.interleaved import Coding, Panels, pack_panels, sum_panels
 from ...kernels.engines.meeting import Meeting, Side, Task, count_sums
-from ...kernels.engines.storage import lanes_of, values_per_lane
-from ...kernels.metrics.protocol import MISSING_BYTE
+from ...kernels.engines.storage import blank_of, lanes_of, values_per_lane
 from .. import tuning
 from ..arithmetic import BYTE, FLOAT32, FLOAT64
 from ..memory import require_memory
@@ -100,8 +99,9 @@ class DensePlan(Plan):
         centers = (
             operand.centers(arithmetic.fills, n_threads) if arithmetic.centered else np.zeros(operand.n_rows)
         )
-        missing = MISSING_BYTE if self.dtype == BYTE else math.nan
-        blanks = 0.0 - centers if arithmetic.fills else np.full(operand.n_rows, missing, np.float64)
+        blanks = (
+            0.0 - centers if arithmetic.fills else np.full(operand.n_rows, blank_of(self.dtype), np.float64)
+        )
         pack = partial(
             pack_panels, operand.rows(), Coding(centers, 1 / layout.step, blanks), operand.n_columns, panels
         )

@@ -7,18 +7,14 @@ from functools import partial
 import numpy as np
 
 from ...kernels.engines.meeting import Meeting, Task
-from ...kernels.engines.panel import panel_vectors, sparse_panels
-from ...kernels.engines.storage import lanes_of
-from ...kernels.metrics.protocol import MISSING_BYTE
+from ...kernels.engines.panel import Scratch, panel_vectors, sparse_panels
+from ...kernels.engines.storage import blank_of, lanes_of
 from ..arithmetic import BYTE, FLOAT32
-from ..operand import Operand, aligned_zeros, padded
+from ..operand import Operand, aligned_empty, padded
 from . import costs, sparse
 from .base import Plan, Search, scattered, spill_room, split_by_cost
 
-_SMALL_PANEL_BYTES = 8 * 2**20
-_PANEL_BYTES_PER_VALUE = 16
-"""A larger panel would take memory out of proportion to the input."""
-_SPREAD_CYCLES = 8
+_SPREAD_CYCLES = 14
 
 
 class _Layout:
@@ -29,9 +25,10 @@ class _Layout:
         self.dtype = BYTE if sums == FLOAT32 and search.fits_bytes else sums
         n_vectors, n_lanes = panel_vectors(sparse.n_sums(search), self.dtype), lanes_of(self.dtype)
         self.width = n_vectors * n_lanes
-        self.n_bytes = sparse.width(search.rows) * self.width * self.dtype.itemsize
+        n_slots = min(search.rows.n_columns, self.width * search.rows.n_values / search.rows.n_rows)
+        n_bytes = n_slots * self.width * self.dtype.itemsize + 4 * sparse.width(search.rows)
         self.entry_cycles = n_vectors * costs.panel_entry(
-            metric, self.dtype, search.arithmetic.fills, self.n_bytes
+            metric, self.dtype, search.arithmetic.fills, n_bytes
         )
         self.single_cycles = 30 + n_vectors * (5 + costs.screening(metric, n_lanes, search.keeps_all))
         if search.mirrored:
@@ -58,10 +55,7 @@ class PanelPlan(Plan):
         fewer = min(search.queries.summary.density, search.rows.summary.density) * search.rows.n_columns
         if not search.arithmetic.sparse_agrees or packing + search.n_pairs * fewer / 64 >= to_beat:
             return math.inf
-        layout = _Layout(search)
-        if layout.n_bytes > max(_SMALL_PANEL_BYTES, _PANEL_BYTES_PER_VALUE * search.rows.summary.count):
-            return math.inf
-        return layout.cycles + packing + (0 if search.rows.lasting else layout.n_bytes / 2)
+        return _Layout(search).cycles + packing
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
@@ -77,6 +71,7 @@ class PanelPlan(Plan):
         self.query_ids, self.singles_are_queries = queries.side.ids, not self.layout.spreads_queries
         singles, lanes = (queries, rows) if self.singles_are_queries else (rows, queries)
         (self.singles, self.single_entries), (self.lanes, self.lane_entries) = singles, lanes
+        self.spares: list[Scratch] = []
 
     def tasks(self, task_cycles: float) -> Iterator[Task]:
         search, layout, mirrored = self.search, self.layout, self.search.mirrored
@@ -95,10 +90,11 @@ class PanelPlan(Plan):
 
     def meet(self, meeting: Meeting) -> None:
         run = partial(sparse_panels, meeting, self.single_entries, self.lane_entries)
-        spares: list = self.search.rows.packed(("panel", self.dtype, self.layout.width), list)
-        sparse.with_scratch(spares, self._scratch, lambda scratch: run(*scratch))
+        sparse.with_scratch(self.spares, self._scratch, run)
 
-    def _scratch(self) -> tuple[np.ndarray, np.ndarray]:
-        panel = aligned_zeros((sparse.width(self.search.rows), self.layout.width), self.dtype)
-        panel.fill(MISSING_BYTE if self.dtype == BYTE else np.nan)
-        return panel, spill_room()
+    def _scratch(self) -> Scratch:
+        n_columns, width = sparse.width(self.search.rows), self.layout.width
+        most_entries = int(np.diff(self.lane_entries.starts[::width]).max())
+        panel = aligned_empty((min(n_columns, most_entries) + 2, width), self.dtype)
+        panel[0] = blank_of(self.dtype)
+        return Scratch(np.zeros(n_columns, np.int32), panel, spill_room())

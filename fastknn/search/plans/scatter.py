@@ -50,6 +50,17 @@ class ScatterPlan(Plan):
     shares_queries = False
 
     @staticmethod
+    def is_obvious(search: Search) -> bool:
+        """Tell whether this is one query of a sparse index, for which weighing the engines would take too long."""
+        rows = search.rows
+        return (
+            search.queries.n_rows == 1
+            and rows.lasting
+            and rows.summary.density < 0.1
+            and search.arithmetic.sparse_agrees
+        )
+
+    @staticmethod
     def estimate(search: Search, to_beat: float) -> float:
         packing = 2 * search.packing_cycles(sparse.packing_cycles)
         # As if all columns were equally popular, which needs no pass over the values and is seldom too high.
@@ -60,9 +71,10 @@ class ScatterPlan(Plan):
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
-        self.cycles, self.dtype = _counted_cycles(search), sparse.sum_dtype(search)
+        self.cycles = _counted_cycles(search) if search.queries.n_rows > 1 else 1.0  # One query is one task.
+        self.dtype = sparse.sum_dtype(search)
         self.careful = search.arithmetic.careful_sparse
-        self.singles, self.queries = sparse.pack(search, search.queries, self.dtype)
+        self.singles, self.queries = sparse.as_stored(search, search.queries, self.dtype)
         key = "inverted", self.dtype, search.arithmetic.centered
         side, self.by_column, self.strangers = search.rows.packed(key, self._invert)
         self.lanes, self.query_ids = self.restricted(side), self.singles.ids
@@ -88,16 +100,12 @@ class ScatterPlan(Plan):
 
     def tasks(self, task_cycles: float) -> Iterator[Task]:
         n_queries, spans = self.search.queries.n_rows, [(0, self.search.queries.n_rows)]
-        if n_queries > 1 and self.cycles > task_cycles:
+        if self.cycles > task_cycles:
             updates = offsets(_popularity(self.search))[self.queries.starts[: n_queries + 1]]
             # Half by updates and half by queries, which cost something even where they touch nothing.
             shares = updates / max(updates[-1], 1) + np.arange(n_queries + 1) / n_queries
             spans = split_by_cost(shares * (self.cycles / 2), n_queries, task_cycles)
         return (Task(first, stop, 0, self.search.rows.n_rows, True, False) for first, stop in spans)
-
-    @property
-    def n_threads(self) -> int:
-        return min(super().n_threads, self.search.queries.n_rows)
 
     def meet(self, meeting: Meeting) -> None:
         run = partial(sparse_scatter, meeting, self.queries, self.by_column, self.strangers)

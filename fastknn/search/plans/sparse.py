@@ -79,30 +79,44 @@ def columns_of(operand: Operand, rows: Operand) -> np.ndarray:
     return operand.packed("columns", renumber)
 
 
+def as_stored(search: Search, operand: Operand, dtype: np.dtype) -> Packed:
+    """Return an operand's entries in a float dtype, copying only what must change. Its rows are not padded."""
+    source, ids = _source(search, operand), operand.ids()
+    side = Side(ids, _totals(search, source, ids, dtype, 1.0))
+    return Packed(side, source._replace(values=read_only(source.values.astype(dtype, copy=False))))
+
+
 def pack(search: Search, operand: Operand, dtype: np.dtype, by_length: bool = False) -> Packed:
     """Return an operand's entries in `dtype`, with rows in their own order or the shortest first."""
-    centered = search.arithmetic.centered and not search.arithmetic.fills
     scale = 1 / search.arithmetic.byte_step if dtype == BYTE else 1.0
-    key = "entries", dtype, centered, scale, by_length
-    return operand.packed(key, lambda: _pack(search, operand, dtype, centered, scale, by_length))
+    key = "entries", dtype, search.arithmetic.centered, scale, by_length
+    return operand.packed(key, lambda: _pack(search, operand, dtype, scale, by_length))
 
 
-def _pack(
-    search: Search, operand: Operand, dtype: np.dtype, centered: bool, scale: float, by_length: bool
-) -> Packed:
-    matrix, lengths = operand.compressed(), operand.lengths()
+def _source(search: Search, operand: Operand) -> Entries:
+    matrix = operand.compressed()
     assert matrix.starts is not None
     values = matrix.values
-    if centered:
-        values = values - np.repeat(operand.centers(False, search.n_threads), lengths)
-    source = Entries(*map(read_only, (matrix.starts, columns_of(operand, search.rows), values)))
-    ids = operand.ids(np.argsort(lengths, kind="stable") if by_length else None)
-    order, totals = ids[: operand.n_rows], None
-    if search.arithmetic.fills:
-        metric = search.arithmetic.measure.metric
-        totals = np.zeros((metric.n_totals, operand.n_positions), FLOAT32 if dtype == BYTE else dtype)
-        sum_entries(metric, source, order, scale, totals)
+    if search.arithmetic.centered and not search.arithmetic.fills:
+        values = values - np.repeat(operand.centers(False, search.n_threads), operand.lengths())
+    return Entries(read_only(matrix.starts), read_only(columns_of(operand, search.rows)), read_only(values))
 
+
+def _totals(
+    search: Search, source: Entries, ids: np.ndarray, dtype: np.dtype, scale: float
+) -> np.ndarray | None:
+    if not search.arithmetic.fills:
+        return None
+    metric = search.arithmetic.measure.metric
+    totals = np.zeros((metric.n_totals, len(ids)), FLOAT32 if dtype == BYTE else dtype)
+    sum_entries(metric, source, ids[: len(source.starts) - 1], scale, totals)
+    return totals
+
+
+def _pack(search: Search, operand: Operand, dtype: np.dtype, scale: float, by_length: bool) -> Packed:
+    source, lengths = _source(search, operand), operand.lengths()
+    ids = operand.ids(np.argsort(lengths, kind="stable") if by_length else None)
+    order, n_values = ids[: operand.n_rows], len(source.values)
     room = np.zeros(operand.n_positions, np.int64)
     room[: operand.n_rows] = lengths[order]
     if dtype == BYTE:
@@ -114,11 +128,11 @@ def _pack(
             np.full(starts[-1], MISSING_BYTE, dtype),
         )
     else:
-        entries = Entries(offsets(room), np.empty(len(values), np.int32), np.empty(len(values), dtype))
+        entries = Entries(offsets(room), np.empty(n_values, np.int32), np.empty(n_values, dtype))
     run_ranges(
-        partial(arrange, source, order, scale, entries), operand.n_rows, 2 * len(values), search.n_threads
+        partial(arrange, source, order, scale, entries), operand.n_rows, 2 * n_values, search.n_threads
     )
-    return Packed(Side(ids, totals), entries)
+    return Packed(Side(ids, _totals(search, source, ids, dtype, scale)), entries)
 
 
 def with_scratch(spares: list[Scratch], make: Callable[[], Scratch], use: Callable[[Scratch], None]) -> None:
