@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .workload import Rival, Size, Trial, Unavailable, Workload
+from .workload import TINY, Rival, Size, Trial, Unavailable, Workload
 
 _REPEATS = 3
 _SLOW_SECONDS = 5
@@ -49,8 +49,8 @@ class Result:
 
 
 def measure(workload: Workload, size: Size, *, peer: bool = True, reference: bool = True) -> Result:
-    """Run one workload. A size below a tenth only shows that it works, so each call is timed once."""
-    once = size.factor < 0.1
+    """Run one workload. A tiny size only shows that it works, so each call is timed once."""
+    once = size.factor <= TINY.factor
     if workload.long:
         workload.build(replace(size, factor=size.factor / 10)).run()
     trial = workload.build(size)

@@ -14,7 +14,7 @@ from .workloads import select
 _BLUE, _ORANGE, _GREY = "#2a6fb0", "#d9772b", "#444444"
 # Each row whose growth is drawn, with its number of searched rows at full size.
 _GROWING = {"D3": 50_000, "S1": 6040, "S3": 200_000}
-_GROWTH_FACTORS = (0.125, 0.25, 0.5, 1, 2)
+_GROWTH_FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 
 
 def write_plots(results: list[Result], size: Size, folder: Path) -> None:
@@ -29,7 +29,7 @@ def _speedups(results: list[Result]) -> Any:
     rows = [
         (result.workload, result.ratio)
         for result in results
-        if result.ratio and result.workload.target.first and not result.workload.overhead
+        if result.ratio and all(result.workload.target[:2]) and not result.workload.overhead
     ]
     figure, axes = _bar_chart([f"{workload.title}\nagainst {workload.peer}" for workload, _ in rows])
     for place, (_, ratio) in enumerate(rows):
@@ -80,14 +80,16 @@ def _growth(size: Size) -> Any:
         results = [measure(workload, step, peer=False, reference=False) for step in sizes]
         rows = [step.of(full_rows) for step in sizes]
         time_axes.loglog(rows, [result.seconds for result in results], "o-", label=workload.title)
-        memory_axes.semilogx(rows, [result.megabytes for result in results], "o-")
+        memory_axes.loglog(rows, [result.megabytes or np.nan for result in results], "o-")
     time_axes.set(title="Time", ylabel="seconds")
-    memory_axes.set(title="Peak memory growth", ylabel="MB", ylim=(0, None))
+    memory_axes.set(title="Peak memory growth", ylabel="MB")
     for axes in (time_axes, memory_axes):
         axes.set_xlabel("rows searched; the queries grow in step")
         axes.grid(alpha=0.3)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.yaxis.set_major_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", frameon=False, fontsize=9, title="At the fourth point:")
+    figure.legend(loc="outside lower center", frameon=False, fontsize=9, title="At the last point:")
     return figure
 
 
