@@ -114,6 +114,9 @@ def test_every_route_to_the_neighbors_breaks_ties_by_training_order(shape, simil
 def test_options(name, sim_options, bsl_options):
     trainset, testset = split()
     ours, theirs = fit_both(name, trainset, sim_options, bsl_options=bsl_options)
+    np.testing.assert_allclose(
+        *(np.concatenate(model.compute_baselines()) for model in (ours, theirs)), atol=1e-12
+    )
     assert_same_predictions(ours.test(testset), theirs.test(testset))
 
 

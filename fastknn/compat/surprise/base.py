@@ -58,14 +58,15 @@ class NeighborAlgorithm(SymmetricAlgo):
         similarity, user_based = Similarity.of(self.sim_options), self.sim_options["user_based"]
         rows, holders = read_ratings(trainset, user_based)
         super().fit(trainset)
-        self._users, self._items = self.switch(rows, holders)
+        self._ratings: tuple[Matrix, Matrix] | None = rows, holders
         self._matrix: np.ndarray | None = None
         self._center = self._fit_center(rows, holders)
-        self._residuals = self._center.residuals(holders)
+        holders = replace(holders, values=self._center.residuals(holders))
         if similarity.name == "pearson_baseline":
             center = self._baseline_center(rows)
             # Seen from the other side, the rows are the holders.
             rows = replace(rows, values=replace(center, by="item").residuals(rows))
+        self._ratings = None  # From here on, only the residuals need memory.
         index = SurpriseIndex(rows, **similarity.options, n_jobs=self.n_jobs)
         self._donors = SurpriseDonors(index, rows, holders)
         if self.verbose:
@@ -77,7 +78,10 @@ class NeighborAlgorithm(SymmetricAlgo):
     def compute_baselines(self) -> tuple[np.ndarray, np.ndarray]:
         """Return `bu` and `bi`, of shapes (users,) and (items,), as `bsl_options` asks."""
         if self.bu is None:  # type: ignore[has-type]
-            self.bu, self.bi = fit_biases(self.trainset, self._users, self._items, self.bsl_options)
+            users, items = self.switch(
+                *(self._ratings or read_ratings(self.trainset, self.sim_options["user_based"]))
+            )
+            self.bu, self.bi = fit_biases(self.trainset, users, items, self.bsl_options)
         return self.bu, self.bi
 
     def compute_similarities(self) -> np.ndarray:
@@ -158,21 +162,19 @@ class NeighborAlgorithm(SymmetricAlgo):
         means, counts = np.zeros(len(rows)), np.full(len(rows), -1)
         weighting = Weighting(self._counts()[0], "similarity", 0.0, _ONE_MINUS_DISTANCE)
         means[known], counts[known] = weighting.means(
-            self._donors, self._residuals, rows[known], columns[known]
+            self._donors, self._donors.holders.values, rows[known], columns[known]
         )
         return self._estimates(rows, columns, means, counts), counts
 
     def _mean_for_one(self, row: int, column: int) -> tuple[float, int]:
         """Do for one pair what `_score` does for many, without its cost of setting up."""
-        starts, holders, _ = parts(self._donors.holders)
+        starts, holders, residuals = parts(self._donors.holders)
         entries = slice(starts[column], starts[column + 1])
         similarities = self._donors.similarities_to(row)[holders[entries]]
         nearest = np.argsort(-similarities, kind="stable")[: self._counts()[0]]
         nearest = nearest[similarities[nearest] > 0]
         weights = similarities[nearest]
-        return weights @ self._residuals[entries][nearest] / weights.sum() if len(nearest) else 0.0, len(
-            nearest
-        )
+        return weights @ residuals[entries][nearest] / weights.sum() if len(nearest) else 0.0, len(nearest)
 
     def _estimates(self, rows: Any, columns: Any, means: Any, counts: Any) -> Any:
         enough = counts >= self._counts()[1]
