@@ -117,7 +117,7 @@ class DaskRows(Source):
         self.outline = Matrix(shape, np.empty(0, dtype), offsets(self.lengths()) if sparse else None)
 
     def _each(self, function: Callable[[Matrix], Any]) -> list:
-        return self.workers.client.gather([self.workers.submit(function, chunk) for chunk in self.chunks])
+        return self.workers.gather([self.workers.submit(function, chunk) for chunk in self.chunks])
 
     def part(self, rows: slice) -> Any:
         first, last = np.searchsorted(self.edges, [rows.start, rows.stop - 1], "right") - 1

@@ -8,7 +8,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -128,7 +128,7 @@ class Workers:
             warnings.warn("the cluster has no workers yet; waiting for one to join", stacklevel=5)
 
     def _count(self) -> int:
-        workers = self.client.scheduler_info(n_workers=-1).get("workers", {}).values()
+        workers = (self.client.scheduler_info(n_workers=-1) or {}).get("workers", {}).values()
         self._counted = time.monotonic()
         self.n_threads = max(1, sum(worker["nthreads"] for worker in workers))
         shares = [(worker["memory_limit"] or math.inf) / (4 * (worker["nthreads"] + 1)) for worker in workers]
@@ -141,6 +141,8 @@ class Workers:
             future.release()
 
     def submit(self, function: Callable, *arguments: Any, key: tuple | None = None) -> Any:
+        if self.client.status != "running":
+            raise CancelledError("the connection is closed")
         self._futures.add(future := self.client.submit(function, *arguments, key=key, pure=False))
         return future
 
@@ -161,6 +163,19 @@ class Workers:
         release, pieces = wrap(value)
         return [release, *(pieces if len(pieces) == 1 else (self.submit(bytes, piece) for piece in pieces))]
 
+    def gather(self, futures: list) -> list:
+        return [self._first_done([future]).result() for future in futures]
+
+    def _first_done(self, futures: list) -> Any:
+        from distributed import wait
+
+        while True:
+            with suppress(TimeoutError), self.client.as_current():
+                return next(iter(wait(futures, _RECOUNT_SECONDS, "FIRST_COMPLETED").done))
+            # A scheduler that shuts down in good order leaves its clients' futures pending for ever.
+            if self.client.scheduler_comm is None or self.client.scheduler_comm.closed():
+                raise CancelledError("the connection is closed")
+
     def run(
         self, function: Callable, calls: Iterable[tuple[Tag, tuple, Any]], *, in_order: bool = False
     ) -> Iterator[tuple[Tag, Any]]:
@@ -168,16 +183,11 @@ class Workers:
 
         Calls are taken only as the cluster has room for them, so each may depend on the results so far.
         """
-        from distributed import wait
-
         # One name for all tells Dask that they are alike, and may be dealt out evenly.
         name, pending = f"{function.__name__.strip('_')}-{secrets.token_hex(16)}", dict[Any, Tag]()
 
         def finished() -> tuple[Tag, Any]:
-            future = next(iter(pending))
-            if not in_order:
-                with self.client.as_current():
-                    future = next(iter(wait(list(pending), return_when="FIRST_COMPLETED").done))
+            future = self._first_done([next(iter(pending))] if in_order else list(pending))
             return pending.pop(future), future.result()
 
         try:
