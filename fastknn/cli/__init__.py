@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    require_extra("typer", "rich", "pyarrow", "charset_normalizer")
+    require_extra("typer", "rich", "pyarrow")
     from typer import TyperException
 
     from .app import app

@@ -74,7 +74,7 @@ def read_ratings(
     FileWarning
         When something was left out, renamed or guessed.
     """
-    require_extra("pyarrow", "charset_normalizer")
+    require_extra("pyarrow")
     from .ratings import load_ratings
 
     options = ReadOptions(

@@ -1,8 +1,8 @@
 """Delimited text to a grid of cells."""
 
-import codecs
 import csv
 import io
+import json
 import math
 import re
 from collections import Counter
@@ -14,10 +14,8 @@ import pyarrow.csv
 
 from . import limits
 from .grid import Grid
-from .options import FileError, ReadOptions, note, quoted
+from .options import FileError, ReadOptions
 
-# A table's few accents cannot tell the single-byte encodings apart, so only the commonest is tried.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = ["::", "\t", ";", "|", ","]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # Arrow splits on one character, so this one stands in for "::".
@@ -51,39 +49,17 @@ def read_text(data: bytes, options: ReadOptions) -> Grid:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    if encoding is None and _is_utf8(data):
-        return data.removeprefix(codecs.BOM_UTF8)
+    # Only the Unicode encodings are recognised. A table's few accents cannot tell the older ones apart.
     try:
-        return data.decode(encoding or _guess_encoding(data)).removeprefix("\ufeff").encode()
+        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff").encode()
     except LookupError:
         raise FileError(f"there is no text encoding called {encoding!r}.") from None
-    except UnicodeError as error:
-        raise FileError(f"it is not text in this encoding ({error}). Pass another encoding=.") from None
-
-
-def _is_utf8(data: bytes) -> bool:
-    """Valid UTF-8 needs no guessing, which is slow, and takes some short tables for Japanese."""
-    try:
-        offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
-        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return 5 * data.count(0, 0, 4096) <= min(len(data), 4096)
-
-
-def _guess_encoding(data: bytes) -> str:
-    import charset_normalizer
-
-    best = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if best is None:
-        raise FileError("it is not text in UTF-8, UTF-16 or Windows-1252. If it is text, pass encoding=.")
-    if best.encoding == "cp1252" and (accent := re.search(rb"[\x80-\xff]", data)):
-        line = data[data.rfind(b"\n", 0, accent.start()) + 1 : accent.end() + 20].splitlines()[0]
-        note(
-            f"The file is not UTF-8, and was read as Windows-1252: {quoted([line[-50:].decode('cp1252')])}. "
-            "If that looks wrong, pass encoding=."
-        )
-    return best.encoding
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise FileError(
+            f"line {line} is not {error.encoding} text. Save the file as CSV UTF-8, or pass its "
+            'encoding=, such as "cp1252" for a Western European file from Excel on Windows.'
+        ) from None
 
 
 def _split_preamble(data: bytes) -> tuple[bytes, list[bytes]]:

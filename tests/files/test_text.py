@@ -115,18 +115,15 @@ def test_ways_of_heading(read, text, way):
     assert triples(read(WAYS_WITH_HEADER[way](text))) == TRIPLES
 
 
-def test_a_guessed_encoding_is_reported(read):
-    with pytest.warns(FileWarning, match="Windows-1252: 'Ana,Amélie,4.5'.*encoding="):
-        assert triples(read(LONG.encode("cp1252"))) == TRIPLES
-
-
-def test_other_encodings_must_be_named(read):
-    text = "user,item,rating\nИван,Брат,4\nМария,Сталкер,5\nОльга,Солярис,3\n".encode("cp1251")
-    with pytest.raises(FileError, match="encoding="):
+@pytest.mark.parametrize(
+    ("encoding", "user", "item"),
+    [("cp1252", "Bjørn", "Amélie"), ("cp1250", "Łukasz", "Miś"), ("cp1251", "Иван", "Брат")],
+)
+def test_older_encodings_must_be_named(read, encoding, user, item):
+    text = f"user,item,rating\n{user},{item},4\nAna,Up,5\nEli,Cars,3\n".encode(encoding)
+    with pytest.raises(FileError, match=r"line 2 is not utf-8.*encoding="):
         read(text)
-    assert ("Иван", "Брат", 4) in triples(read(text, encoding="cp1251"))
-    with pytest.raises(FileError, match="another encoding="):
-        read(text, encoding="utf-8")
+    assert (user, item, 4) in triples(read(text, encoding=encoding))
     with pytest.raises(FileError, match="no text encoding called 'klingon'"):
         read(text, encoding="klingon")
 
