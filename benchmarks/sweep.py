@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core.event import install_recorder
 from scipy import sparse
 
 import fastknn as fk
@@ -21,6 +22,8 @@ from .workload import TINY, Size
 
 ENGINES = ("dense", "panel", "scatter")
 WORST_RATIO = 1.5
+# A first call may have to load its kernel from disk.
+_LOADING_SECONDS = 0.05
 # Steps a second that an engine cannot exceed on one core. They only spare the wait for a hopeless one.
 _TOP_RATES = {"dense": 2e11, "panel": 5e10, "scatter": 1.5e9}
 
@@ -73,8 +76,10 @@ def columns(size: Size) -> Iterator[Point]:
 
 def density(size: Size) -> Iterator[Point]:
     shapes = [(1e-4, 40_000, 50_000), (1e-3, 15_000, 15_000), (0.01, 5000, 4000), (0.03, 3000, 2000)]
+    # Given a plain seed, SciPy would shuffle every cell of the matrix.
+    rng = np.random.default_rng(0)
     for share, rows, width in [*shapes, *((share, 1500, 1000) for share in (0.1, 0.2, 0.4, 0.7, 1))]:
-        pattern = sparse.random_array((size.of(rows), width), density=share, format="csr", random_state=0)
+        pattern = sparse.random_array((size.of(rows), width), density=share, format="csr", random_state=rng)
         yield Point(f"{100 * share:g}% of {rows:,} × {width:,}", _normal_values(pattern))
     yield Point("3% of 3,000 × 2,000, as NaN", _dense(size.of(3000), 2000, gaps=0.97))
 
@@ -130,18 +135,25 @@ AXES = {axis.__name__: axis for axis in (columns, density, neighbours, queries, 
 def time_engines(point: Point, kind: Kind) -> dict[str | None, float]:
     """Return the best time of the chosen engine (None) and of each forced one that stands a chance."""
     X, Y = (_with_values(table, kind) for table in (point.X, point.Y))
-    search = partial(fk.kneighbors, X, Y, k=point.k, **kind.options)
-    expected = search().distances
-    seconds: dict[str | None, float] = {None: _best(search, np.inf)}
+
+    def search(engine: str | None) -> tuple[float, np.ndarray]:
+        with forced(engine=engine), install_recorder("numba:compile") as compilations:
+            elapsed, found = timed(partial(fk.kneighbors, X, Y, k=point.k, **kind.options))
+        return search(engine) if compilations.buffer else (elapsed, found.distances)
+
+    chosen, expected = search(None)
+    seconds: dict[str | None, float] = {None: chosen}
+    tolerance = 2e-5 * expected[expected < np.inf].max(initial=1)
     for engine in ENGINES:
-        if _least_seconds(engine, X, Y) > max(3 * seconds[None], 0.05):
-            continue
-        with forced(engine=engine):
-            if largest_error(search().distances, expected) > 2e-5 * max(
-                1, expected[expected < np.inf].max(initial=0)
-            ):
+        if _least_seconds(engine, X, Y) < max(3 * chosen, 0.05):
+            seconds[engine], distances = search(engine)
+            if largest_error(distances, expected) > tolerance:
                 sys.exit(f"The {engine} engine disagrees with the chosen one on {point.label}.")
-            seconds[engine] = _best(search, seconds[None])
+    # The close ones take turns, so that a slow spell of the machine falls on all of them.
+    close = [engine for engine, first in seconds.items() if first < 2 * chosen + _LOADING_SECONDS]
+    for _ in range(3 if chosen > 0.01 else 10):
+        for engine in close:
+            seconds[engine] = min(seconds[engine], search(engine)[0])
     return seconds
 
 
@@ -149,14 +161,6 @@ def _with_values(table: Any, kind: Kind) -> Any:
     if sparse.issparse(table):
         return sparse.csr_array((kind.values(table.data), table.indices, table.indptr), table.shape)
     return None if table is None else kind.values(table)
-
-
-def _best(search: Callable[[], Any], to_beat: float) -> float:
-    """Return the best of three calls or more, or of one that is far behind."""
-    runs = [timed(search)[0]]
-    while runs[0] < 2 * to_beat + 0.005 and (len(runs) < 3 or sum(runs) < 0.05):
-        runs.append(timed(search)[0])
-    return min(runs)
 
 
 def _least_seconds(engine: str, X: Any, Y: Any) -> float:
