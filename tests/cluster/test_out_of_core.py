@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import fastknn as fk
-from fastknn.search import parts
+from fastknn.search import pairs, parts
 from fastknn.search.mapped import MappedMatrix, as_rows
 from fastknn.search.merge import Found, merge_nearest
 from fastknn.search.neighbors import unfilled
@@ -103,6 +103,15 @@ def test_parts_meet_each_other_on_every_engine(mapped, engine, lengths):
     expected = check_neighbors(X, k=7)
     with forced(engine, task_cycles=1e5):
         assert_same(fk.kneighbors(mapped(X), k=7), expected)
+
+
+@pytest.mark.parametrize("k", [5, 200])  # Long lists are heaps.
+def test_a_bound_keeps_ties_and_drops_all_beyond(k):
+    X, Y = stars(20, 3, gaps=0), stars(400, 3, gaps=0)
+    expected = fk.kneighbors(X, Y, k=k)
+    bounds = expected.distances[:, k // 2]
+    found = pairs.nearest_within(fk.Index(Y)._search(X), k, bounds)
+    assert found.indices.tolist() == expected.indices[expected.distances <= bounds[:, None]].tolist()
 
 
 @pytest.mark.parametrize("n_queries", [3, 70])
