@@ -18,7 +18,7 @@ from .workers import Workers
 
 Score = Callable[[Table], Iterable[Table]]
 
-_USUAL_PARTS = 32
+_USUAL_PARTS = 16
 _FEWEST_KEYS, _MOST_KEYS = 256, 2**14
 _FEWEST_PAIRS, _MOST_PAIRS = 2**16, 2**23
 _TASKS_PER_THREAD = 8

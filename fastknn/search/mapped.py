@@ -21,8 +21,8 @@ _WHOLE_BYTES = 16 * 2**20
 _LEAST_PART_BYTES, _MOST_PART_BYTES = 4 * 2**20, 16 * 2**20
 _LEAST_SHARE_BYTES = 2**20
 """Where each thread takes a part of its own."""
-_PARTS_PER_MAP = 16
-"""A search holds about three parts' worth of memory, which should be a small share of the file."""
+_PARTS_PER_MAP = 24
+"""A search holds up to four parts' worth of memory, which should be a small share of the file."""
 _CONVERTING_CYCLES = 2
 _BYTES_PER_ROW = 32
 """What the engines keep for a row beside its values."""
@@ -62,7 +62,7 @@ def as_rows(X: Any, name: str, *, allow_1d: bool = False) -> Matrix:
         if X.base is not None and X.ndim == 2 and type(X) in (np.ndarray, np.memmap) and _stays(X, X.shape):
             as_matrix(X[:0], name)  # Refuses a dtype that is not real.
             return MappedMatrix(X.shape, np.asarray(X))
-    elif getattr(type(X), "_format", None) == "csr" and _stays(X.data, X.shape) and _can_be_cut(X):
+    elif type(X).__name__ in ("csr_array", "csr_matrix") and _stays(X.data, X.shape) and _can_be_cut(X):
         return MappedMatrix(X.shape, np.asarray(X.data), np.asarray(X.indptr), np.asarray(X.indices))
     return as_matrix(X, name, allow_1d=allow_1d)
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _MOST_OUT_COLUMNS = 8192
 """A strip of the result this wide touches few enough pages at a time, in either memory order."""
 _FEW_QUERIES = 512
+"""Up to here a tile ends soon after Ctrl-C, even on one thread."""
 _ALL = slice(None)
 _BLOCK_BYTES = 32 * 2**20
 """Each block of whole rows costs a pass over Y, so these are larger than in memory."""
@@ -66,7 +67,8 @@ def fill_nearest(search: Search, neighbors: Neighbors, excluded: np.ndarray | No
 
 def _fill_by_pairs(search: Search, k: int, neighbors: Neighbors, advance: Advance) -> None:
     """Let each two parts meet once, for the good of both."""
-    for spans in pairs.meetings(part_spans(search.rows.matrix, most_queries(2 * k))):
+
+    def meet(spans: tuple[slice, ...]) -> None:
         matrix = pairs.stacked([_part(search.rows, span, search.n_threads).matrix for span in spans])
         both, members, seam = (
             Operand(matrix, search.rows.summary),
@@ -76,6 +78,9 @@ def _fill_by_pairs(search: Search, k: int, neighbors: Neighbors, advance: Advanc
         bounds = neighbors.distances[members, k - 1]
         found = pairs.nearest_across(search._replace(queries=both, rows=both), seam, k, bounds)
         merge_nearest(neighbors, found, members, members)
+
+    for spans in pairs.meetings(part_spans(search.rows.matrix, most_queries(2 * k))):
+        meet(spans)  # A call, so that one pair of parts is freed before the next is packed.
         advance(pairs.n_pairs(spans) / search.rows.n_rows)
 
 

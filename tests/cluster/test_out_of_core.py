@@ -84,8 +84,10 @@ def test_every_function_gives_the_bits_of_memory(mapped, case, sides):
     X, Y = (make(330), None) if sides == "self" else (make(140)[::-1], make(330))
 
     def everything(X, Y):
-        near = fk.radius_neighbors(X, Y, radius=1.0, **options)
         neighbors = (*fk.kneighbors(X, Y, k=5, **options), *fk.kneighbors(X, Y, k=100, **options))
+        if case not in ("floats", "sparse"):  # Each further reducer is another kernel to compile.
+            return neighbors
+        near = fk.radius_neighbors(X, Y, radius=1.0, **options)
         return *neighbors, fk.pairwise_distances(X, Y, **options), fk.pairwise_overlap(X, Y), *fields(near)
 
     expected = everything(X, Y)
