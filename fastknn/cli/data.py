@@ -4,12 +4,11 @@ import math
 import unicodedata
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..io.cells import rough_number
 from ..io.options import quoted
 from ..io.ratings import load_ratings
 from ..io.titles import read_titles
+from ..scoring.compressed import column_lengths
 from ..scoring.ratings import Ratings
 from .example import USERS, example_ratings
 from .flags import Input
@@ -72,7 +71,7 @@ def load(source: Input, titles: str | None = None, *, example_users: int = USERS
         f"{n_users:,} users (first {quoted([ratings.users.item(0)])}), "
         f"{n_items:,} items (first {quoted([ratings.items.item(0)])})."
     )
-    counts = np.bincount(ratings.matrix.indices, minlength=n_items)
+    counts = column_lengths(ratings.rows)
     users = Names(ratings.users, ratings.rows.lengths(), "user")
     return Data(source, ratings, users, Names(ratings.items, counts, "item", catalogue))
 
