@@ -25,15 +25,15 @@ if TYPE_CHECKING:
 _NO_LOCKS = np.empty(0, np.int32)
 
 
-def _plans(search: Search, bytes_per_query: int) -> Iterator[tuple[slice, Plan]]:
+def _plans(search: Search) -> Iterator[tuple[slice, Plan]]:
     """Yield each slab of queries with its plan. Pairs that serve both their ends need all queries at once."""
     queries = search.queries
     if not queries.n_rows or not search.rows.n_rows:
         return
-    engine, size = choose_engine(search), queries.n_rows
+    (engine, search), size = choose_engine(search), queries.n_rows
     if not (search.mirrored and engine.mirrors) and size > PADDING:
         packed = 8 * queries.n_columns if engine is DensePlan else 12 * queries.n_values / size
-        size = tuning.rows_within(tuning.SLAB_BYTES, packed + bytes_per_query, PADDING)
+        size = tuning.rows_within(tuning.SLAB_BYTES, packed + 16 * search.k, PADDING)
     for first in range(0, queries.n_rows, size):
         yield slice(first, first + size), engine(search._replace(queries=queries.slice(first, first + size)))
 
@@ -55,7 +55,7 @@ def _limits(plan: Plan, excluded: np.ndarray | None) -> Limits:
 
 def fill_matrix(search: Search, out: np.ndarray, advance: Advance) -> None:
     """Write every distance into the C-ordered `out`."""
-    for slab, plan in _plans(search._replace(keeps_all=True), 0):
+    for slab, plan in _plans(search._replace(keeps_all=True)):
         block = out[slab]
         if not plan.offers_all_pairs:
             block.fill(np.nan if out.dtype.kind == "f" else 0)
@@ -67,13 +67,13 @@ def fill_nearest(search: Search, neighbors: Neighbors, excluded: np.ndarray | No
     k = min(neighbors.indices.shape[1], search.rows.n_rows)
     if k < neighbors.indices.shape[1]:
         neighbors.distances[:, k:], neighbors.indices[:, k:], neighbors.overlap[:, k:] = math.inf, -1, 0
-    for slab, plan in _plans(search, 16 * k):
+    for slab, plan in _plans(search._replace(k=k)):
         part = neighbors.distances[slab], neighbors.indices[slab], neighbors.overlap[slab]
-        _select(plan, k, part, None if excluded is None else excluded[slab], advance)
+        _select(plan, part, None if excluded is None else excluded[slab], advance)
 
 
-def _select(plan: Plan, k: int, neighbors: tuple, excluded: np.ndarray | None, advance: Advance) -> None:
-    n_queries, n_threads = plan.search.queries.n_rows, plan.search.n_threads
+def _select(plan: Plan, neighbors: tuple, excluded: np.ndarray | None, advance: Advance) -> None:
+    n_queries, k, n_threads = plan.search.queries.n_rows, plan.search.k, plan.search.n_threads
     lists = aligned_empty((n_queries, 2, padded(k, nearest.LIST_LANES)), np.dtype(np.int64))
     run_ranges(partial(nearest.clear, lists), n_queries, 2 * lists.size, n_threads)
     locks = np.zeros(n_queries, np.int32) if plan.shares_queries and plan.n_threads > 1 else _NO_LOCKS
@@ -93,7 +93,7 @@ def find_within(search: Search, radius: float, excluded: np.ndarray | None, adva
     from scipy.sparse import csr_array
 
     found = _Found(search.arithmetic.result)
-    for slab, plan in _plans(search, 0):
+    for slab, plan in _plans(search):
         limits = _limits(plan, None if excluded is None else excluded[slab])
         set_radius(limits, search.arithmetic.measure.metric, radius, plan.search.queries.n_rows)
         plan.run(partial(found.add, plan, limits, slab.start), advance)

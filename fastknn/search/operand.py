@@ -65,7 +65,7 @@ class Operand:
         return self.packed("compressed", self.matrix.compressed)
 
     def lengths(self) -> np.ndarray:
-        return self.packed("lengths", lambda: self.compressed().lengths())
+        return self.packed("lengths", self.matrix.lengths)
 
     def ids(self, order: np.ndarray | None = None) -> np.ndarray:
         """Return the row at each position, −1 for padding."""

@@ -1,5 +1,8 @@
 """For each engine: what a search would cost on it, how to pack for it, and how to cut the work into tasks."""
 
+import math
+from itertools import product
+
 from .. import tuning
 from .base import Plan, Search
 from .dense import DensePlan
@@ -7,17 +10,21 @@ from .panel import PanelPlan
 from .scatter import ScatterPlan
 
 ENGINES: dict[str, type[Plan]] = {"dense": DensePlan, "panel": PanelPlan, "scatter": ScatterPlan}
+_FEW_NEIGHBOURS = 64
+"""Up to this k, computing each pair once always pays."""
 
 
-def choose_engine(search: Search) -> type[Plan]:
-    """Return the plan with the least estimated work, among those that give the right bits in bounded memory."""
-    if name := tuning.current().engine:
-        return ENGINES[name]
-    if ScatterPlan.is_obvious(search):
-        return ScatterPlan
-    best, least = None, float("inf")
-    for engine in ENGINES.values():
-        if (cycles := engine.estimate(search, least)) < least:
-            best, least = engine, cycles
-    assert best is not None, "the dense engine or the scatter engine always applies"
+def choose_engine(search: Search) -> tuple[type[Plan], Search]:
+    """Return the plan of least estimated work among those that give the right bits, and the search to give it."""
+    name = tuning.current().engine
+    if name is None and ScatterPlan.is_obvious(search):
+        return ScatterPlan, search
+    ways = [search]
+    if search.mirrored and search.k > _FEW_NEIGHBOURS:
+        ways.append(search._replace(may_mirror=False))
+    engines = list(ENGINES.values()) if name is None else [ENGINES[name]]
+    best, least = (engines[-1], search), math.inf
+    for engine, way in product(engines, ways):
+        if (cycles := engine.estimate(way, least)) < least:
+            best, least = (engine, way), cycles
     return best

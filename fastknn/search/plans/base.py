@@ -16,6 +16,7 @@ from .. import tuning
 from ..arithmetic import BYTE, FLOAT32, FLOAT64, Arithmetic
 from ..operand import Operand, aligned_zeros
 from ..threads import Advance, run_tasks
+from . import costs
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -30,11 +31,14 @@ class Search(NamedTuple):
     allowed: np.ndarray | None = None
     keeps_all: bool = False
     """Whether the reducer takes every pair."""
+    k: int = 0
+    """How many neighbours it keeps, if it is a top-k."""
+    may_mirror: bool = True
 
     @property
     def mirrored(self) -> bool:
         """Whether each pair can be computed once and serve both its ends."""
-        return self.queries is self.rows and self.allowed is None
+        return self.queries is self.rows and self.allowed is None and self.may_mirror
 
     @property
     def n_pairs(self) -> float:
@@ -47,6 +51,10 @@ class Search(NamedTuple):
     def packing_cycles(self, per_row: Callable[[Operand], float]) -> float:
         """Add up the cost of packing each side, but for rows that stay packed."""
         return sum(per_row(side) for side in {self.queries, self.rows} if not side.lasting)
+
+    def selection_cycles(self, n_at_once: int) -> float:
+        """Return the cost of keeping the top k, for an engine that serves so many queries at a time."""
+        return costs.selection(self.queries.n_rows, self.rows.n_rows, self.k, n_at_once)
 
 
 class Plan(ABC):
@@ -150,11 +158,11 @@ def scattered(count: int) -> Iterator[int]:
     return (visit * stride % count for visit in range(count))
 
 
-def split_by_cost(costs: np.ndarray, stop: int, share: float) -> list[tuple[int, int]]:
-    """Cut positions up to `stop` into ranges that each cost about `share`. `costs` is cumulative, from 0."""
-    n_parts = min(math.ceil(costs[stop] / share), stop)
+def split_by_cost(running: np.ndarray, stop: int, share: float) -> list[tuple[int, int]]:
+    """Cut positions up to `stop` into ranges that each cost about `share`. `running` is cumulative, from 0."""
+    n_parts = min(math.ceil(running[stop] / share), stop)
     if n_parts <= 1:
         return [(0, stop)]
-    inner = np.searchsorted(costs[:stop], np.arange(1, n_parts) * (costs[stop] / n_parts))
+    inner = np.searchsorted(running[:stop], np.arange(1, n_parts) * (running[stop] / n_parts))
     edges = sorted({0, *inner.tolist(), stop})
     return list(pairwise(edges))

@@ -1,11 +1,13 @@
 """Cycles per vector of pairs, checked with `python -m benchmarks.sweep`. Only their ratios matter."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ...kernels.metrics.chebyshev import Chebyshev
 from ...kernels.metrics.minkowski import Minkowski, WholePower
+from ...kernels.reducers.nearest import MOST_SORTED
 from ..arithmetic import BYTE
 
 
@@ -35,3 +37,12 @@ def panel_entry(metric: Any, dtype: np.dtype, has_totals: bool, panel_bytes: flo
 def screening(metric: Any, n_lanes: int, keeps_all: bool) -> float:
     """Return the cost of screening a vector of sums, or of finishing and storing them all."""
     return 3 + n_lanes * (0.4 * metric.n_sums + (10 if keeps_all else 0))
+
+
+def selection(n_queries: int, n_rows: int, k: int, n_at_once: int) -> float:
+    """Return the cost of all insertions into the queries' lists, `n_at_once` of them in turn, for rows in random order."""
+    if not k:
+        return 0.0
+    one = 40 + k if k <= MOST_SORTED else 25 * math.log2(k)
+    misses = min(3, 1 + 0.22 * math.log2(max(1, 16 * k * min(n_at_once, n_queries) / 2**18)))
+    return n_queries * k * (1 + math.log(n_rows / k)) * one * misses

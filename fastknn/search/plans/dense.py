@@ -53,6 +53,7 @@ class _Layout:
         )
         # A tile of a few queries costs as much as a full one.
         self.cycles = vector / self.n_lanes * search.n_pairs * max(1, 4 / search.queries.n_rows)
+        self.cycles += search.selection_cycles(search.queries.n_rows if search.mirrored else self.width)
 
 
 class DensePlan(Plan):
@@ -123,7 +124,8 @@ class DensePlan(Plan):
             search.mirrored,
         )
         height = min(
-            tuning.rows_within(tuning.SINGLES_BYTES, self.layout.row_bytes, width), tuning.MOST_SINGLES
+            tuning.rows_within(tuning.SINGLES_BYTES, self.layout.row_bytes + 4 * search.k, width),
+            tuning.MOST_SINGLES,
         )
         task_pairs = task_cycles * search.n_pairs / self.cycles
         length = max(1, int(task_pairs / min(height, n_queries) / width)) * width

@@ -35,9 +35,13 @@ class _Layout:
             lengths = np.sort(search.rows.lengths())
             shorter = float((lengths * np.arange(len(lengths) + self.width / 2, self.width / 2, -1)).sum())
             self.cycles = (shorter * self.entry_cycles + search.n_pairs * self.single_cycles) / self.width
+            self.cycles += search.selection_cycles(len(lengths))
             self.spreads_queries = True
         else:
-            both_ways = self._cycles(search.queries, search.rows), self._cycles(search.rows, search.queries)
+            both_ways = (
+                self._cycles(search.queries, search.rows) + search.selection_cycles(self.width),
+                self._cycles(search.rows, search.queries) + search.selection_cycles(search.queries.n_rows),
+            )
             self.cycles, self.spreads_queries = min(both_ways), both_ways[0] <= both_ways[1]
 
     def _cycles(self, lanes: Operand, singles: Operand) -> float:
@@ -51,9 +55,10 @@ class PanelPlan(Plan):
     @staticmethod
     def estimate(search: Search, to_beat: float) -> float:
         packing = search.packing_cycles(sparse.packing_cycles)
-        # A floor from the counts alone, as the full estimate compresses dense input.
+        # A floor from the counts alone, as the full estimate counts each row's values.
         fewer = min(search.queries.summary.density, search.rows.summary.density) * search.rows.n_columns
-        if not search.arithmetic.sparse_agrees or packing + search.n_pairs * fewer / 64 >= to_beat:
+        floor = search.n_pairs * fewer / 32 + search.selection_cycles(1)
+        if not search.arithmetic.sparse_agrees or floor + packing >= to_beat:
             return math.inf
         return _Layout(search).cycles + packing
 

@@ -16,6 +16,8 @@ from ..operand import PADDING, aligned_zeros
 from . import costs, sparse
 from .base import Plan, Search, split_by_cost
 
+_CACHED_RECORDS = 2**15
+
 
 def _popularity(search: Search) -> np.ndarray:
     """Return, for each entry of the queries, how many rows have its column."""
@@ -31,11 +33,19 @@ def _cycles(search: Search, n_updates: float) -> float:
     n_pairs = search.queries.n_rows * search.rows.n_rows
     n_touched = -n_pairs * math.expm1(-n_updates / n_pairs)
     visits_all = arithmetic.fills and (search.keeps_all or isinstance(metric, Pearson))
-    updating = n_updates * (4 + costs.step(metric, arithmetic.fills))
-    offering = (n_pairs if visits_all else n_touched) * (
-        6 + costs.screening(metric, 1, search.keeps_all) + 2 * metric.n_sums
+    updating = n_updates * (5 + costs.step(metric, arithmetic.fills))
+    collecting = min(n_updates, n_pairs) * (
+        4 + sparse.n_sums(search) + costs.screening(metric, 16, False) / 16
     )
-    return updating + offering + search.queries.n_values * 20 + (n_pairs if search.keeps_all else 0)
+    n_offered = n_pairs if visits_all else n_touched
+    offering = (n_offered - n_touched) * 12 + (n_offered * 10 + n_pairs if search.keeps_all else 0)
+    caching = 0.7 if search.rows.n_rows < _CACHED_RECORDS else 1
+    return (
+        caching * (updating + collecting)
+        + offering
+        + search.queries.n_values * 60
+        + search.selection_cycles(1)
+    )
 
 
 def _counted_cycles(search: Search) -> float:
@@ -62,7 +72,7 @@ class ScatterPlan(Plan):
 
     @staticmethod
     def estimate(search: Search, to_beat: float) -> float:
-        packing = 2 * search.packing_cycles(sparse.packing_cycles)
+        packing = 3 * search.packing_cycles(sparse.packing_cycles)
         # As if all columns were equally popular, which needs no pass over the values and is seldom too high.
         even = search.queries.n_values * search.rows.n_values / max(search.rows.n_columns, 1)
         if not search.arithmetic.sparse_agrees or packing + _cycles(search, even) >= to_beat:

@@ -49,7 +49,7 @@ def n_sums(search: Search) -> int:
 
 
 def packing_cycles(side: Operand) -> float:
-    return 8 * side.n_values + (12 * side.matrix.values.size + 2e5 if side.matrix.starts is None else 0)
+    return 8 * side.n_values + (25 * side.matrix.values.size + 2e5 if side.matrix.starts is None else 0)
 
 
 def _used_columns(rows: Operand) -> np.ndarray | None:
