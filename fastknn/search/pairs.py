@@ -20,7 +20,8 @@ from .threads import run_ranges
 
 def nearest_within(search: Search, k: int, bounds: np.ndarray, excluded: np.ndarray | None = None) -> Found:
     """Return each query's k nearest rows among those no farther than its bound."""
-    return Found.among(_select(choose_engine(search)(search), k, bounds, excluded))
+    engine, search = choose_engine(search)
+    return Found.among(_select(engine(search), k, bounds, excluded))
 
 
 def nearest_across(search: Search, seam: int, k: int, bounds: np.ndarray) -> Found:
@@ -31,7 +32,7 @@ def nearest_across(search: Search, seam: int, k: int, bounds: np.ndarray) -> Fou
     n_rows = search.rows.n_rows
     if seam == n_rows:
         return nearest_within(search, k, bounds, np.arange(n_rows))
-    engine = choose_engine(search)
+    engine, search = choose_engine(search)
     if engine.mirrors and seam % PADDING == 0 and (plan := engine(search)).query_ids[:seam].max() < seam:
         return Found.among(_select(plan, min(k, max(seam, n_rows - seam)), bounds, None, seam))
     # This engine serves one end of a pair at a time, or has mixed the two blocks.

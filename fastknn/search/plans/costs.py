@@ -40,7 +40,7 @@ def screening(metric: Any, n_lanes: int, keeps_all: bool) -> float:
 
 
 def selection(n_queries: int, n_rows: int, k: int, n_at_once: int) -> float:
-    """Return the cost of all insertions into the queries' lists, `n_at_once` of them in turn, for rows in random order."""
+    """Return the cost of all insertions, into `n_at_once` lists in turn, for rows in random order."""
     if not k:
         return 0.0
     one = 40 + k if k <= MOST_SORTED else 25 * math.log2(k)
