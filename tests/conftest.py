@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -15,6 +16,9 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
 settings.load_profile("seeded")
+
+# The compiler makes millions of lasting objects, which the collector would walk again and again.
+gc.set_threshold(100_000, 20, 100)
 
 
 def pytest_addoption(parser):

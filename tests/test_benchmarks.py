@@ -13,6 +13,7 @@ from benchmarks.workload import FULL, TINY, Rival, Step, Target, Trial, Workload
 def run(monkeypatch):
     """Measure a made-up row on a clock where each call takes as many seconds as it returns."""
     monkeypatch.setattr(measure, "timed", lambda call: (call(), call()))
+    monkeypatch.setattr(measure, "peak_growth", lambda call: (None, call()))
 
     def run(rival, target):
         trial = Trial(lambda: 2.0, lambda _: rival)
