@@ -24,7 +24,7 @@ def main() -> int:
     except LookupError as error:
         parser.error(error.args[0])
     if arguments.list:
-        print("\n".join(f"{row.name:22}{row.title}; against {row.peer}" for row in workloads))
+        print("\n".join(f"{row.name:24}{row.title}; against {row.peer}" for row in workloads))
         return 0
     size = Size(arguments.size, sample_peers=not arguments.whole_peers)
     print(machine(), "", line(HEADINGS), sep="\n")
@@ -45,7 +45,7 @@ def _run(workload: Workload, size: Size, arguments: argparse.Namespace) -> Resul
     except (ModuleNotFoundError, Unavailable) as error:
         if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("fastknn"):
             raise
-        print(f"{workload.name:20} skipped: {error}", flush=True)
+        print(f"{workload.name:22} skipped: {error}", flush=True)
         return None
     judge = size.factor == 1
     print(line(cells(result, judge=judge)), *(f"  {note}" for note in result.notes), sep="\n", flush=True)

@@ -28,7 +28,7 @@ LEGEND = (
     "~ marks a time scaled up from a sample. The speed-up over `fastknn.reference` and the largest error "
     "against it come from a sample of the queries. Memory is the peak growth of the process in one call."
 )
-_WIDTHS = (20, 9, 10, 8, 6, 6, 8, 15, 8, 8)
+_WIDTHS = (22, 9, 10, 8, 6, 6, 8, 15, 8, 8)
 _PACKAGES = "fastknn numba numpy scipy scikit-learn faiss-cpu numbagg scikit-surprise similaripy pandas"
 _BEGIN, _END = "<!-- benchmarks:begin -->", "<!-- benchmarks:end -->"
 

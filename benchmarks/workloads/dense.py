@@ -1,11 +1,15 @@
 """Dense arrays, with gaps (30% NaN) and without."""
 
+import os
 from functools import partial
+from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 import fastknn as fk
+from fastknn.kernels.simd import cpu
 
 from .. import data
 from ..agreement import largest_error, oracle_matrix, oracle_neighbors
@@ -94,13 +98,19 @@ def complete_search(size: Size, *, metric: str, k: int = 10, **input_options: An
     X, Y = search_input(size, gaps=0, **input_options)
 
     def peer(ours: Any) -> Rival:
-        import faiss
-
+        faiss = _import_faiss()
         code, power = {"euclidean": (faiss.METRIC_L2, 0.5), "manhattan": (faiss.METRIC_L1, 1)}[metric]
         step = Step(lambda: faiss.knn(X, Y, k, metric=code)[0])
         return Rival([step], lambda theirs: _error_of_squares(ours.distances, theirs**power), 1e-3)
 
     return search_trial(X, Y, peer, metric=metric, k=k)
+
+
+def _import_faiss() -> Any:
+    # Its own OpenBLAS takes a CPU that is newer than itself for a very old one, and runs at a third of the speed.
+    kernel = "SkylakeX" if cpu.HAS_MASKS else "Haswell" if cpu.HAS_BYTE_PRODUCTS else None
+    with patch.dict(os.environ, {"OPENBLAS_CORETYPE": kernel} if kernel else {}):
+        return import_module("faiss")
 
 
 def minkowski_matrix(size: Size, *, p: float) -> Trial:
