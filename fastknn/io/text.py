@@ -50,8 +50,11 @@ def read_text(data: bytes, options: ReadOptions) -> Grid:
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     # Only the Unicode encodings are recognised. A table's few accents cannot tell the older ones apart.
+    encoding = encoding or json.detect_encoding(data)
+    if encoding == "utf-8" and data.isascii():
+        return data  # Two copies of a large file would take as long as parsing it.
     try:
-        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff").encode()
+        return data.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise FileError(f"there is no text encoding called {encoding!r}.") from None
     except UnicodeDecodeError as error:
