@@ -11,7 +11,7 @@ from typing import Any
 
 from .workload import TINY, Rival, Size, Trial, Unavailable, Workload
 
-_REPEATS = 3
+_REPEATS = _TURNS = 3
 _SLOW_SECONDS = 5
 # Short calls repeat for this long, since their best of three is mostly luck.
 _PATIENCE_SECONDS = 0.7
@@ -112,6 +112,11 @@ def _compare(
         result.notes.append(f"not compared with {name}: {error}")
         return None
     megabytes, (total, theirs) = peak_growth(lambda: _run_steps(rival, once=once))
+    if not (once or result.workload.long) and total < _SLOW_SECONDS:
+        # A shared machine is slow for seconds at a time, which must not fall on one side alone.
+        for _ in range(_TURNS - 1):
+            result.seconds = min(result.seconds, best_time(trial.run)[0] / trial.calls)
+            total = min(total, _run_steps(rival, once=False)[0])
     difference = rival.difference(theirs) if rival.difference else None
     if difference is not None and not difference <= rival.tolerance:
         result.disagrees = True
