@@ -5,15 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import inline, kernel
-from .simd.lanes import Lanes, larger, smaller, where
+from .simd.lanes import Lanes, constant, larger, smaller, where
 from .simd.tracing import traced
 
 GRID_STEPS = 8
 """Values on a grid are multiples of its reciprocal."""
 OFF_GRID = 1 << 30
-
-_MAGNITUDE_BITS = 2**63 - 1
-_INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
 
 
 class Rows(NamedTuple):
@@ -37,34 +34,40 @@ def column_at(rows: Rows, entry: int, start: int) -> int:
     return rows.columns[entry] if rows.columns.size else entry - start
 
 
+def _as_bits(value: Lanes) -> Lanes:
+    return value.view(f"i{value.dtype.itemsize}")
+
+
 @traced
-def _start_tally() -> tuple:
-    return 0, 0, _INFINITY_BITS, 0, 0
+def _start_tally(values: Any) -> tuple:
+    infinity = _as_bits(constant(np.inf, values.dtype))
+    zero = infinity.like(0)
+    return 0, zero, infinity, zero, constant(0, np.int32)
 
 
 @traced
 def _tally(tally: tuple, values: Any, position: Lanes) -> tuple:
     # As integers, which order as the magnitudes do: LLVM vectorises those, and not floats with NaN among them.
     count, largest, smallest, signs, steps = tally
-    value = values.load(position).to(np.float64)
-    magnitude = value.view(np.int64) & _MAGNITUDE_BITS
-    present = magnitude <= _INFINITY_BITS
+    value = values.load(position)
+    magnitude, infinity = _as_bits(abs(value)), _as_bits(value.like(np.inf))
+    present = magnitude <= infinity
     magnitude = where(present, magnitude, 0)
-    scaled = magnitude.view(np.float64) * GRID_STEPS
+    scaled = magnitude.view(value.dtype) * GRID_STEPS
     whole = smaller(scaled, OFF_GRID).to(np.int32)
     return (
         count + present,
         larger(largest, magnitude),
-        smaller(smallest, where(magnitude == 0, _INFINITY_BITS, magnitude)),
+        smaller(smallest, where(magnitude == 0, infinity, magnitude)),
         signs | (value < 0),
-        steps | where(whole.to(np.float64) == scaled, whole, OFF_GRID),
+        steps | where(whole.to(value.dtype) == scaled, whole, OFF_GRID),
     )
 
 
 @traced
-def _read_tally(tally: tuple) -> tuple:
+def _read_tally(tally: tuple, values: Any) -> tuple:
     count, largest, smallest, signs, steps = tally
-    return count, largest.view(np.float64), smallest.view(np.float64), signs != 0, steps
+    return count, largest.view(values.dtype), smallest.view(values.dtype), signs != 0, steps
 
 
 @kernel
@@ -74,10 +77,10 @@ def scan(values: np.ndarray) -> tuple[int, float, float, bool, int]:
     Return the count, the largest magnitude, the smallest that is not 0, whether any value is negative,
     and the bitwise or of all magnitudes counted in grid steps, with `OFF_GRID` for any that is off the grid.
     """
-    tally = _start_tally()
+    tally = _start_tally(values)
     for position in range(values.size):
         tally = _tally(tally, values, position)
-    return _read_tally(tally)
+    return _read_tally(tally, values)
 
 
 @kernel

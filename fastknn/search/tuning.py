@@ -15,6 +15,8 @@ TASKS_PER_THREAD = 8
 SINGLES_BYTES = 256 * 2**10
 """The dense engine keeps this much of the queries in the level 2 cache while all rows pass by."""
 MOST_SINGLES = 256
+PASSING_BYTES = 2 * 2**20
+"""The most rows that one task packs for itself."""
 FLOAT32_CHUNK = 128
 """So many float32 additions err by under 1e-5 at worst, and keep star ratings exact."""
 BYTE_CHUNK = 2**14

@@ -166,3 +166,25 @@ def test_bytes_change_no_bit(name, step):
         with forced(engine="dense", use_bytes=use_bytes):
             results.append(check_both(X[:20], X, **METRICS[name]))
     assert_same(*results)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("engine", ["dense", "panel"])
+@pytest.mark.parametrize("negative", ["none", "query", "row", "half"])
+def test_bytes_of_either_sign_up_to_the_largest(engine, negative):
+    X, Y = (stars(rows, 70) * 25 + 2 - 64 * (negative == "half") for rows in (20, 70))
+    X[-1, -1], Y[-1, -1] = (-127 if negative == side else 127 for side in ("query", "row"))
+    with forced(engine=engine):
+        check_neighbors(X, Y, k=70, metric="pearson")
+
+
+@metrics("euclidean", "cosine")
+@DTYPES
+@pytest.mark.parametrize("make", [floats, stars])
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_rows_packed_in_passing_equal_those_of_an_index(metric, dtype, make, gaps):
+    X, Y = make(3, 83, gaps=gaps, dtype=dtype), make(341, 83, gaps=gaps, dtype=dtype)
+    with forced(engine="dense", task_cycles=1):
+        found = check_neighbors(X, Y, k=9, **metric)
+        assert_same(fk.Index(Y, **metric).kneighbors(X, k=9), found)
+        assert_same(fk.kneighbors(X, to_sparse(Y), k=9, **metric), found)

@@ -1,14 +1,18 @@
 """The packed rows that the dense engine reads, and how to make them."""
 
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import kernel
 from ..rows import Rows, column_at, value_at
-from ..simd.lanes import Lanes, smaller, where
+from ..simd.lanes import Lanes, smaller, transposed, where
 from ..simd.tracing import traced
 from .storage import lanes_of, values_per_lane, zero_sum
+
+_LINE_BYTES = 64
 
 
 class Panels(NamedTuple):
@@ -49,25 +53,70 @@ def load_row(array: Any, top: Lanes, row: int, place: Lanes) -> Lanes:
 
 
 @kernel
-def pack_panels(rows: Rows, coding: Coding, n_columns: int, panels: Panels, first: int, stop: int) -> None:
-    """Pack the rows from `first` to `stop` into panels of zeros."""
+def pack_panels(
+    rows: Rows, coding: Coding, n_columns: int, squares: tuple, panels: Panels, first: int, stop: int
+) -> None:
+    """Pack the rows from `first` to `stop` into panels of zeros.
+
+    `squares` gives the numbers of leading rows and columns that are left to `pack_squares`.
+    """
     for row in range(first, stop):
         start, center, blank = rows.starts[row], coding.centers[row], coding.blanks[row]
         if rows.starts[row + 1] - start < n_columns:
             for column in range(n_columns):
                 _place(panels, row, column, blank)
         word = bits = 0
-        for entry in range(start, rows.starts[row + 1]):
+        for entry in range(start + squares[1] * (row < squares[0]), rows.starts[row + 1]):
             column, value = column_at(rows, entry, start), value_at(rows, entry)
             _place(panels, row, column, _coded(value, center, coding.scale, blank))
             word, bits = _mark(panels, row, column, value, word, bits)
 
 
+@kernel
+def pack_squares(values: np.ndarray, coding: Coding, panels: Panels, first: int, stop: int) -> None:
+    """After `pack_panels`, add every whole square of dense rows that is as high and as wide as a vector."""
+    n_lanes = panels.presence.shape[2]
+    for top in range(first, stop - n_lanes + 1, n_lanes):
+        for left in range(0, values.shape[1] - n_lanes + 1, n_lanes):
+            _pack_square(values, coding, panels, top, left)
+
+
+@traced
+def _pack_square(values: Any, coding: Coding, panels: Panels, top: Lanes, left: Lanes) -> None:
+    packed, presence = panels
+    n_lanes, per_lane = lanes_of(packed.dtype), values_per_lane(packed.dtype)
+    columns = transposed(
+        [values.load((top + row) * values.shape[1] + left, n_lanes) for row in range(n_lanes)]
+    )
+    # The next panel's rows, in their order in memory. The CPU cannot foresee so many short runs at once.
+    for ahead in range(0, n_lanes**2, _LINE_BYTES // values.dtype.itemsize):
+        values.prefetch((top + n_lanes) * values.shape[1] + left * n_lanes + ahead)
+    centers, blanks = coding.centers.load(top, n_lanes), coding.blanks.load(top, n_lanes)
+    coded = [_code(column, centers, coding.scale, blanks) for column in columns]
+    for step in range(n_lanes // per_lane):
+        lanes = coded[step] if per_lane == 1 else _as_bytes(coded[step * per_lane : (step + 1) * per_lane])
+        packed.store(_offset(packed, top, left // per_lane + step, n_lanes, per_lane), lanes)
+    bits = reduce(or_, ((each == each).to(presence.dtype) << place for place, each in enumerate(columns)))
+    word_bits = 8 * presence.dtype.itemsize
+    word = _offset(presence, top, left // word_bits, n_lanes)
+    presence.store(word, presence.load(word, n_lanes) | bits << bits.like(left % word_bits))
+
+
+def _as_bytes(columns: list[Lanes]) -> Lanes:
+    """Return four columns of whole numbers as the four bytes of each lane."""
+    return reduce(or_, ((each.to(np.int32) & 255) << 8 * place for place, each in enumerate(columns))).view(
+        np.int8
+    )
+
+
+def _code(values: Lanes, center: Lanes, scale: Lanes, blank: Lanes) -> Lanes:
+    return where(values == values, (values - center) * scale, blank)
+
+
 @traced
 def _coded(value: Lanes, center: Lanes, scale: Lanes, blank: Lanes) -> Lanes:
     # In two lanes: LLVM would make a branch of a scalar choice, and gaps cannot be predicted.
-    pair = value.repeated(2)
-    return where(pair == pair, (pair - center) * scale, blank).lane(0)
+    return _code(value.repeated(2), center, scale, blank).lane(0)
 
 
 @traced

@@ -1,6 +1,7 @@
 """What every engine does with a vector of sums: test, finish, rescue, and hand the survivors to the reducer."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,8 @@ class Meeting(NamedTuple):
     """None where no sum can be in doubt, which spares compiling the rescue."""
     unit: Any
     """What 1 in a sum of bytes is worth. None where values are packed as they are, or their scale does not matter."""
+    unsigned: Any
+    """True where the metric multiplies bytes of which none is negative. Otherwise None."""
     task: Task
 
 
@@ -70,7 +73,7 @@ def carried(meeting: Meeting) -> int:
 
 def step(meeting: Meeting, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
     """Add one column to the sums that an engine carries."""
-    metric = meeting.measure.metric
+    metric, shared = meeting.measure.metric, replace(shared, unsigned=meeting.unsigned is not None)
     return (metric.step if meeting.lanes.totals is None else metric.cross_step)(sums, x, y, shared)
 
 

@@ -50,8 +50,10 @@ def sparse_scatter(
     share nothing have a distance too: `strangers` then lists all positions, nearest first as far as the
     metric can tell. Otherwise it is None.
     """
-    measure, singles, _, reducer, originals, unit, task = meeting
-    batched = Meeting(measure, singles, tallies.batch_side, reducer, originals, unit, _only_singles_ask(task))
+    measure, singles, _, reducer, originals, _, _, task = meeting
+    batched = Meeting(
+        measure, singles, tallies.batch_side, reducer, originals, None, None, _only_singles_ask(task)
+    )
     for query in range(task.first_single, task.stop_single):
         place, last = span(queries, query)
         entry = stop = n_strangers = 0

@@ -20,6 +20,8 @@ class Shared:
     mask: Lanes | None = None
     halves: tuple[Lanes, Lanes] | None = None
     """Where x is present and where y is. A tile computes these once for a whole row or panel of its cells."""
+    unsigned: bool = False
+    """Whether the values are bytes of which none is negative, so that their products need no care for signs."""
 
     @classmethod
     def of(cls, y: Lanes, x: Lanes | None = None) -> "Shared":
@@ -42,7 +44,9 @@ class Shared:
         return total + self.only(a) if b is None else mul_add(self.only(a), self.only(b), total)
 
     def _byte_factors(self, a: Lanes, b: Lanes | None) -> tuple[Lanes, Lanes]:
-        """Return factors with the same product, of which the first is not negative and one is masked."""
+        """Return factors with the same product, of which one is masked, and the first is read without a sign."""
+        if self.unsigned:
+            return (a.like(1), self.only(a)) if b is None else (a, self.only(b))
         if b is None:
             return self.only(a.like(1)), a
         if b is a:

@@ -161,6 +161,16 @@ def joined(scalars: list[Lanes]) -> Lanes:
     return vector
 
 
+def transposed(vectors: list[Lanes]) -> list[Lanes]:
+    """Return the columns of a square whose side is a power of two, by shuffling its halves together."""
+    count, half = len(vectors), len(vectors) // 2
+    low = [place + side for place in range(half) for side in (0, count)]
+    for _ in range(half.bit_length()):
+        pairs = zip(vectors[:half], vectors[half:], strict=True)
+        vectors = [a.pick([place + start for place in low], b) for a, b in pairs for start in (0, half)]
+    return vectors
+
+
 def lane_numbers(count: int) -> Lanes:
     return constant(list(range(count)), np.int32, count)
 

@@ -112,8 +112,16 @@ class Plan(ABC):
     def offer(self, reducer: Any, task: Task) -> None:
         """Give the reducer one task's pairs."""
         arithmetic, originals = self.search.arithmetic, self._originals() if self.careful else None
-        unit = arithmetic.byte_step**arithmetic.degree if self.dtype == BYTE and arithmetic.degree else None
-        self.meet(Meeting(arithmetic.measure, self.singles, self.lanes, reducer, originals, unit, task))
+        unit = unsigned = None
+        if self.dtype == BYTE and arithmetic.degree:
+            unit = arithmetic.byte_step**arithmetic.degree
+        elif self.dtype == BYTE and not (
+            self.search.queries.summary.has_negative or self.search.rows.summary.has_negative
+        ):
+            unsigned = True
+        self.meet(
+            Meeting(arithmetic.measure, self.singles, self.lanes, reducer, originals, unit, unsigned, task)
+        )
 
     @property
     def cut_dtype(self) -> np.dtype:

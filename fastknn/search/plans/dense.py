@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from ...kernels.engines.dense import Walk, dense_tiles, tile_panels
-from ...kernels.engines.interleaved import Coding, Panels, pack_panels, sum_panels
+from ...kernels.engines.interleaved import Coding, Panels, pack_panels, pack_squares, sum_panels
 from ...kernels.engines.meeting import Meeting, Side, Task, count_sums
 from ...kernels.engines.storage import blank_of, lanes_of, values_per_lane
 from .. import tuning
 from ..arithmetic import BYTE, FLOAT32, FLOAT64
 from ..memory import require_memory
 from ..operand import Operand, aligned_zeros, padded
+from ..summary import read_only
 from ..threads import run_ranges
 from . import costs
 from .base import Plan, Search, scattered, scattered_stride, spill_room
@@ -22,7 +23,8 @@ _LEAST_DENSITY = 1 / 16
 """Below this, spreading sparse rows out would take memory out of proportion to them."""
 _FEW_QUERIES = 16
 """So few that the time goes to reading Y, which is quickest in order."""
-_PACKING_CYCLES = 5
+_SQUARE_CYCLES, _VALUE_CYCLES = 1.5, 5
+"""To pack one value, as part of a square or on its own."""
 
 
 class _Layout:
@@ -57,7 +59,10 @@ class _Layout:
 
 
 class DensePlan(Plan):
-    """Queries are the singles. A task is a block of them, small enough to stay in cache, and a range of rows."""
+    """Queries are the singles. A task is a block of them, small enough to stay in cache, and a range of rows.
+
+    Rows that will be read just once are packed by the task that reads them, while they are in the cache.
+    """
 
     @staticmethod
     def estimate(search: Search, to_beat: float) -> float:
@@ -75,20 +80,27 @@ class DensePlan(Plan):
             self.layout.dtype,
             search.arithmetic.careful_dense,
         )
-        self.singles, self.query_panels = self._pack(search.queries)
-        side, self.row_panels = self._pack(search.rows)
+        single_bytes = self.layout.row_bytes + 4 * search.k
+        self.height = min(
+            tuning.rows_within(tuning.SINGLES_BYTES, single_bytes, self.layout.width), tuning.MOST_SINGLES
+        )
+        self.singles, self.query_panels = self._pack(search.queries, search.n_threads)
+        self.row_panels: Panels | None = None
+        if search.rows.lasting or search.rows is search.queries or search.queries.n_rows > self.height:
+            side, self.row_panels = self._pack(search.rows, search.n_threads)
+        else:
+            side, self.cycles = Side(search.rows.ids(), None), self.cycles + _packing_cycles(search.rows)
         self.lanes, self.query_ids = self.restricted(side), self.singles.ids
 
-    def _pack(self, operand: Operand) -> tuple[Side, Panels]:
+    def _pack(self, operand: Operand, n_threads: int) -> tuple[Side, Panels]:
         key = "panels", self.dtype, self.layout.step, self.search.arithmetic.centered
-        panels = operand.packed(key, lambda: self._interleave(operand))
-        totals = (
-            operand.packed((*key, "totals"), lambda: self._sum(panels)) if self.layout.has_totals else None
-        )
+        panels, totals = operand.packed(key, lambda: self._interleave(operand, n_threads)), None
+        if self.layout.has_totals:
+            totals = operand.packed((*key, "totals"), lambda: self._sum(panels, n_threads))
         return Side(operand.packed("ids", operand.ids), totals), panels
 
-    def _interleave(self, operand: Operand) -> Panels:
-        layout, arithmetic, n_threads = self.layout, self.search.arithmetic, self.search.n_threads
+    def _interleave(self, operand: Operand, n_threads: int) -> Panels:
+        layout, arithmetic = self.layout, self.search.arithmetic
         n_panels, n_bytes = operand.n_positions // layout.n_lanes, operand.n_positions * layout.row_bytes
         require_memory(n_bytes, "the packed copy of the rows", "pass them as a memory-mapped array")
         panels = Panels(
@@ -103,32 +115,38 @@ class DensePlan(Plan):
         blanks = (
             0.0 - centers if arithmetic.fills else np.full(operand.n_rows, blank_of(self.dtype), np.float64)
         )
-        pack = partial(
-            pack_panels, operand.rows(), Coding(centers, 1 / layout.step, blanks), operand.n_columns, panels
+        coding, matrix = Coding(centers, 1 / layout.step, blanks), operand.matrix
+        squares = tuple(
+            0 if matrix.starts is not None else side - side % layout.n_lanes for side in matrix.shape
         )
+
+        def pack(first: int, stop: int) -> None:
+            if squares[1] < operand.n_columns or squares[0] < stop:
+                pack_panels(operand.rows(), coding, operand.n_columns, squares, panels, first, stop)
+            if min(squares):
+                pack_squares(read_only(matrix.values), coding, panels, first, stop)
+
         run_ranges(pack, operand.n_rows, _packing_cycles(operand), n_threads, layout.n_lanes)
         return panels
 
-    def _sum(self, panels: Panels) -> np.ndarray:
+    def _sum(self, panels: Panels, n_threads: int) -> np.ndarray:
         metric, layout = self.search.arithmetic.measure.metric, self.layout
         totals = aligned_zeros((metric.n_totals, len(panels.values) * layout.n_lanes), FLOAT64)
         add_up = partial(sum_panels, metric, panels, layout.walk.chunk or layout.n_steps + 1, totals)
-        run_ranges(add_up, totals.shape[1], panels.values.nbytes / 8, self.search.n_threads, layout.n_lanes)
+        run_ranges(add_up, totals.shape[1], panels.values.nbytes / 8, n_threads, layout.n_lanes)
         return totals
 
     def tasks(self, task_cycles: float) -> Iterator[Task]:
-        search, width = self.search, self.layout.width
+        search, width, height = self.search, self.layout.width, self.height
         n_queries, n_positions, mirrored = (
             search.queries.n_rows,
             padded(search.rows.n_rows, width),
             search.mirrored,
         )
-        height = min(
-            tuning.rows_within(tuning.SINGLES_BYTES, self.layout.row_bytes + 4 * search.k, width),
-            tuning.MOST_SINGLES,
-        )
         task_pairs = task_cycles * search.n_pairs / self.cycles
         length = max(1, int(task_pairs / min(height, n_queries) / width)) * width
+        if self.row_panels is None:
+            length = min(length, tuning.rows_within(tuning.PASSING_BYTES, self.layout.row_bytes, width))
         # Ranges outermost, so that threads mostly serve different queries.
         for part in scattered(-(-n_positions // length)):
             left, right = part * length, min((part + 1) * length, n_positions)
@@ -137,12 +155,19 @@ class DensePlan(Plan):
                 yield Task(top, bottom, max(left, top) if mirrored else left, right, True, mirrored)
 
     def meet(self, meeting: Meeting) -> None:
-        walk = self.layout.walk
+        walk, task, row_panels = self.layout.walk, meeting.task, self.row_panels
+        if row_panels is None:
+            side, row_panels = self._pack(self.search.rows.slice(task.first_lane, task.stop_lane), 1)
+            meeting = meeting._replace(
+                lanes=side._replace(ids=self.lanes.ids[task.first_lane : task.stop_lane]),
+                task=task._replace(first_lane=0, stop_lane=task.stop_lane - task.first_lane),
+            )
         if self.search.queries.n_rows > _FEW_QUERIES and not self.search.keeps_all:
-            n_tiles = (meeting.task.stop_lane - meeting.task.first_lane) // self.layout.width
+            n_tiles = (task.stop_lane - task.first_lane) // self.layout.width
             walk = walk._replace(stride=scattered_stride(n_tiles))
-        dense_tiles(meeting, self.query_panels, self.row_panels, walk, spill_room())
+        dense_tiles(meeting, self.query_panels, row_panels, walk, spill_room())
 
 
 def _packing_cycles(operand: Operand) -> float:
-    return _PACKING_CYCLES * operand.n_rows * operand.n_columns
+    in_squares = operand.matrix.starts is None and operand.n_columns >= 16
+    return (_SQUARE_CYCLES if in_squares else _VALUE_CYCLES) * operand.n_rows * operand.n_columns
