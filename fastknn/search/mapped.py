@@ -71,7 +71,7 @@ def _stays(values: np.ndarray, shape: tuple[int, ...]) -> bool:
     if len(shape) != 2 or not PADDING < shape[0] < 2**31 or not 0 < shape[1] < 2**31 or not is_mapped(values):
         return False
     return shape[0] > tuning.rows_within(
-        _WHOLE_BYTES, values.size * _float_type(values).itemsize / shape[0], PADDING
+        _WHOLE_BYTES, values.size * float_type(values).itemsize / shape[0], PADDING
     )
 
 
@@ -83,29 +83,33 @@ def _can_be_cut(X: Any) -> bool:
     return sound and starts[-1] <= len(X.data) == len(X.indices) and bool((starts[1:] >= starts[:-1]).all())
 
 
-def _float_type(values: np.ndarray) -> np.dtype:
+def float_type(values: np.ndarray) -> np.dtype:
     """Return float32 if it holds every value of this dtype exactly, otherwise float64."""
     return FLOAT32 if np.can_cast(values.dtype, FLOAT32) else FLOAT64
 
 
 def _converted(values: np.ndarray, n_threads: int) -> np.ndarray:
-    dtype = _float_type(values)
+    dtype = float_type(values)
     if values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned:
         return values
-    floats = np.empty(values.shape, dtype)
+    return convert(values, np.empty(values.shape, dtype), n_threads)
 
-    def convert(first: int, stop: int) -> None:
+
+def convert(values: np.ndarray, floats: np.ndarray, n_threads: int) -> np.ndarray:
+    """Copy rows of any real dtype and order into `floats`, and return those."""
+
+    def copy(first: int, stop: int) -> None:
         # A long double beyond float64 becomes infinite, and is reported as that.
         with np.errstate(over="ignore"):
             floats[first:stop] = values[first:stop]
 
-    run_ranges(convert, len(values), _CONVERTING_CYCLES * values.size, n_threads)
+    run_ranges(copy, len(values), _CONVERTING_CYCLES * values.size, n_threads)
     return floats
 
 
 def row_spans(matrix: Matrix, n_bytes: float, most_rows: int = 2**31) -> list[slice]:
     """Cut the rows into runs that take about `n_bytes` once converted, each a multiple of `PADDING` long."""
-    n_rows, value_bytes = len(matrix), _float_type(matrix.values).itemsize
+    n_rows, value_bytes = len(matrix), float_type(matrix.values).itemsize
     if matrix.starts is None:
         size = tuning.rows_within(int(n_bytes), matrix.shape[1] * value_bytes + _BYTES_PER_ROW, PADDING)
     else:

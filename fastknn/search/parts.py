@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from . import blocks, collect, pairs
 from .machine import usable_memory
-from .mapped import MappedMatrix, is_mapped, part_spans
+from .mapped import MappedMatrix, convert, float_type, is_mapped, part_spans
+from .matrix import Matrix, offsets
 from .memory import require_memory
 from .merge import excluded_within, merge_nearest, most_queries
 from .neighbors import Neighbors
@@ -22,8 +24,8 @@ if TYPE_CHECKING:
 
 _MOST_OUT_COLUMNS = 8192
 """A strip of the result this wide touches few enough pages at a time, in either memory order."""
-_FEW_QUERIES = 512
-"""Up to here a tile ends soon after Ctrl-C, even on one thread."""
+_SHORT_TILE_TERMS = 2**30
+"""A tile of up to so many queries × values ends soon after Ctrl-C, even on one thread."""
 _ALL = slice(None)
 _BLOCK_BYTES = 32 * 2**20
 """Each block of whole rows costs a pass over Y, so these are larger than in memory."""
@@ -68,8 +70,7 @@ def fill_nearest(search: Search, neighbors: Neighbors, excluded: np.ndarray | No
 def _fill_by_pairs(search: Search, k: int, neighbors: Neighbors, advance: Advance) -> None:
     """Let each two parts meet once, for the good of both."""
 
-    def meet(spans: tuple[slice, ...]) -> None:
-        matrix = pairs.stacked([_part(search.rows, span, search.n_threads).matrix for span in spans])
+    def meet(spans: tuple[slice, ...], matrix: Matrix) -> None:
         both, members, seam = (
             Operand(matrix, search.rows.summary),
             np.r_[spans],
@@ -79,9 +80,29 @@ def _fill_by_pairs(search: Search, k: int, neighbors: Neighbors, advance: Advanc
         found = pairs.nearest_across(search._replace(queries=both, rows=both), seam, k, bounds)
         merge_nearest(neighbors, found, members, members)
 
-    for spans in pairs.meetings(part_spans(search.rows.matrix, most_queries(2 * k))):
-        meet(spans)  # A call, so that one pair of parts is freed before the next is packed.
+    parts = part_spans(search.rows.matrix, most_queries(2 * k))
+    stack = _stacker(search.rows.matrix, parts[0].stop, search.n_threads)
+    for spans in pairs.meetings(parts):
+        meet(spans, stack(spans))  # A call, so that one pair of parts is freed before the next is packed.
         advance(pairs.n_pairs(spans) / search.rows.n_rows)
+
+
+def _stacker(matrix: Matrix, part_rows: int, n_threads: int) -> Callable[[tuple[slice, ...]], Matrix]:
+    """Return a function that joins one or two parts. Each of its results may overwrite the last."""
+    if matrix.starts is not None:
+        return lambda spans: pairs.stacked([matrix.slice(span.start, span.stop) for span in spans])
+    room, held = np.empty((2 * part_rows, matrix.shape[1]), float_type(matrix.values)), slice(0)
+
+    def stack(spans: tuple[slice, ...]) -> Matrix:
+        nonlocal held
+        edges = offsets(np.array([span.stop - span.start for span in spans]))
+        for span, (first, stop) in zip(spans, pairwise(edges), strict=True):
+            if first or span != held:
+                convert(matrix.values[span], room[first:stop], n_threads)
+        held = spans[0]
+        return Matrix((int(edges[-1]), matrix.shape[1]), room[: edges[-1]])
+
+    return stack
 
 
 def find_within(search: Search, radius: float, excluded: np.ndarray | None, advance: Advance) -> "csr_array":
@@ -163,7 +184,8 @@ def _run_tiles(
         search_part(_ALL)
         return
     small = part_spans(search.rows.matrix, most_rows, search.n_threads)
-    if search.queries.n_rows <= min(_FEW_QUERIES, small[0].stop // 2):
+    part_values = search.rows.matrix.values.size / len(small)
+    if search.queries.n_rows <= min(_SHORT_TILE_TERMS / max(part_values, 1), small[0].stop // 2):
         # Threads would spend much of so short a tile waiting for each other, so each takes its own.
         search_part(small[0], 1)  # Compiles here, where Ctrl-C can reach it.
         run_tasks(partial(search_part, n_threads=1), small[1:], search.n_threads)
