@@ -113,6 +113,8 @@ def deliver(meeting: Meeting, originals: Any, single: int, first: int, sums: Any
             doubts &= doubts - 1
     distances = _round(meeting.measure, distances)
     wanted = _wanted(meeting, single, first, distances)
+    if _is_run(meeting, first, distances, wanted):
+        wanted = _keep_run(meeting, single, first, distances, wanted)
     while wanted:
         pair = _pair(meeting, single, first, distances, overlap, wanted)
         keep(meeting.reducer, meeting.measure.metric, pair)
@@ -209,6 +211,23 @@ def _wanted(meeting: Meeting, single: Lanes, first: Lanes, distances: Lanes) -> 
             for end, (mask, ids) in enumerate([(by_single, lane_ids), (by_lanes, single_id)])
         )
     return where(task.singles_ask, by_single.bits(), 0) | where(task.lanes_ask, by_lanes.bits() << 32, 0)
+
+
+@traced
+def _is_run(meeting: Meeting, first: Lanes, distances: Lanes, wanted: Lanes) -> Lanes | bool:
+    """Tell whether the reducer takes runs, the single wants every lane, and those are consecutive rows."""
+    if meeting.reducer.limits is not None:
+        return False
+    ids = meeting.lanes.ids.load(first, distances.count)
+    return (ids - ids.lane(0) == lane_numbers(ids.count)).bits() & wanted == 2**ids.count - 1
+
+
+@traced
+def _keep_run(meeting: Meeting, single: Lanes, first: Lanes, distances: Lanes, wanted: Lanes) -> Lanes:
+    """Hand over such a run at once, and return the bits of the lanes that want the single."""
+    if meeting.reducer.limits is None:
+        meeting.reducer.keep_run(meeting.singles.ids.load(single), meeting.lanes.ids.load(first), distances)
+    return wanted >> 32 << 32
 
 
 @traced

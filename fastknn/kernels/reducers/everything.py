@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from ..simd.lanes import Lanes
 from ..simd.tracing import traced
 from .protocol import Pair
 
@@ -13,9 +14,12 @@ class Everything(NamedTuple):
     limits: None = None
 
     def keep(self, metric: Any, pair: Pair) -> None:
-        _write(self.distances, pair)
+        _keep_one(self, pair)
+
+    def keep_run(self, query: Lanes, first_row: Lanes, distances: Lanes) -> None:
+        self.distances.store(query * self.distances.shape[1] + first_row, distances)
 
 
 @traced
-def _write(distances: Any, pair: Pair) -> None:
-    distances.store(pair.query * distances.shape[1] + pair.row, pair.distance)
+def _keep_one(reducer: Everything, pair: Pair) -> None:
+    reducer.keep_run(pair.query, pair.row, pair.distance)

@@ -1,8 +1,8 @@
 """What an engine may ask of a reducer.
 
 A reducer is a `NamedTuple` with a method `keep` and a field `limits`: what is still worth offering,
-or None if everything is. A query has a position in its engine's packed order, and an id among the
-caller's rows.
+or None if everything is. Such a reducer also has a traced method `keep_run`, for a vector of
+consecutive rows. A query has a position in its engine's packed order, and an id among the caller's rows.
 """
 
 from typing import Any, NamedTuple
