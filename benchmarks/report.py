@@ -9,7 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from .measure import Comparison, Result
-from .workload import NO_TARGET, Target
+from .workload import NO_TARGET, Target, Workload
 
 HEADINGS = (
     "Row",
@@ -25,6 +25,7 @@ HEADINGS = (
 )
 LEGEND = (
     "A ratio is the peer's time over fastknn's; beside a target with ≤ it is fastknn's over the peer's. "
+    "First and Tuned are the project's two levels of target. "
     "~ marks a time scaled up from a sample. The speed-up over `fastknn.reference` and the largest error "
     "against it come from a sample of the queries. Memory is the peak growth of the process in one call."
 )
@@ -101,10 +102,11 @@ def machine() -> str:
 
 def write_markdown(results: list[Result], page: Path) -> None:
     """Put the tables between the page's two markers, and keep the text around them."""
-    speed = [
-        [*cells(result)[:1], result.workload.title, result.workload.peer, *cells(result)[1:]]
-        for result in results
-    ]
+    speed: dict[str, list[list[str]]] = {}
+    for result in results:
+        name, *figures = cells(result)
+        row = [name, result.workload.title, result.workload.peer, *figures]
+        speed.setdefault(_section(result.workload), []).append(row)
     memory = [
         [result.workload.name, *memory_cells(result)]
         for result in results
@@ -113,9 +115,12 @@ def write_markdown(results: list[Result], page: Path) -> None:
     parts = [
         _BEGIN,
         f"Measured with {machine()}",
-        _table([HEADINGS[0], "Workload", "Against", *HEADINGS[1:]], speed),
         LEGEND,
-        _table(["Row", "Peak memory", "First", "Tuned", "Reaches"], memory),
+        *(
+            _table(title, ["Row", "Workload", "Against", *HEADINGS[1:]], speed[title])
+            for title in sorted(speed)
+        ),
+        _table("Memory", ["Row", "Peak memory", "First", "Tuned", "Reaches"], memory),
         *(f"{result.workload.name}: {note}." for result in results for note in result.notes),
         _END,
     ]
@@ -126,8 +131,17 @@ def write_markdown(results: list[Result], page: Path) -> None:
     page.write_text(before + "\n\n".join(parts) + after, encoding="utf-8")
 
 
-def _table(headings: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *rows])
+def _section(workload: Workload) -> str:
+    if workload.overhead:
+        return "Overheads, against yardsticks"
+    return "Other shapes and real data" if workload.target == NO_TARGET else "Against peers"
+
+
+def _table(title: str, headings: list[str], rows: list[list[str]]) -> str:
+    columns = [
+        (heading, "---", *texts) for heading, *texts in zip(headings, *rows, strict=True) if any(texts)
+    ]
+    return f"### {title}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
 
 
 def _three_digits(number: float) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import data
-from ..workload import FULL, Size, Trial, Workload
-from .dense import complete_search, masked_search, search_trial, sklearn_search
+from ..agreement import largest_error
+from ..workload import FULL, Rival, Size, Step, Trial, Workload
+from .dense import complete_search, masked_search, search_input, search_trial, sklearn_search
 from .scoring import recommendation
 from .sparse import cosine_search, pearson_search
 
@@ -32,6 +33,20 @@ def _jester(size: Size) -> Trial:
     queries, rows = np.split(data.real("jester", size), [size.of(24_983) // 5])
     peer = partial(sklearn_search, X=queries, Y=rows, queries=size.sample(len(queries), 0.1))
     return search_trial(queries, rows, peer, k=10, min_overlap=1)
+
+
+def _points_in_space(size: Size) -> Trial:
+    X, Y = search_input(size, gaps=0, shape=(4000, 200_000, 3), dtype=np.float64)
+
+    def peer(ours: Any) -> Rival:
+        from sklearn.neighbors import NearestNeighbors
+
+        model = NearestNeighbors(n_neighbors=10, algorithm="kd_tree", n_jobs=-1)
+        return Rival(
+            [Step(lambda: model.fit(Y).kneighbors(X)[0])], partial(largest_error, ours.distances), 1e-9
+        )
+
+    return search_trial(X, Y, peer, k=10)
 
 
 _SKLEARN, _FAISS, _SIMILARIPY = "scikit-learn NearestNeighbors", "faiss knn", "similaripy cosine"
@@ -62,6 +77,12 @@ WORKLOADS = [
         "Euclidean top-10, 5 × 300,000 × 96 float32, complete",
         _FAISS,
         partial(complete_search, metric="euclidean", shape=(5, 300_000, 96)),
+    ),
+    Workload(
+        "Near-3D",
+        "Euclidean top-10, 4,000 × 200,000 × 3 float64, complete",
+        "scikit-learn's k-d tree",
+        _points_in_space,
     ),
     Workload(
         "Near-half-stars",
