@@ -75,11 +75,8 @@ class DensePlan(Plan):
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self.layout = _Layout(search)
-        self.cycles, self.dtype, self.careful = (
-            self.layout.cycles,
-            self.layout.dtype,
-            search.arithmetic.careful_dense,
-        )
+        self.cycles, self.dtype = self.layout.cycles, self.layout.dtype
+        self.careful = search.arithmetic.careful_dense
         single_bytes = self.layout.row_bytes + 4 * search.k
         self.height = min(
             tuning.rows_within(tuning.SINGLES_BYTES, single_bytes, self.layout.width), tuning.MOST_SINGLES

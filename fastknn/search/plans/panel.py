@@ -65,11 +65,8 @@ class PanelPlan(Plan):
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self.layout = _Layout(search)
-        self.cycles, self.dtype, self.careful = (
-            self.layout.cycles,
-            self.layout.dtype,
-            search.arithmetic.careful_sparse,
-        )
+        self.cycles, self.dtype = self.layout.cycles, self.layout.dtype
+        self.careful = search.arithmetic.careful_sparse
         queries = sparse.pack(search, search.queries, self.dtype, search.mirrored)
         rows = sparse.pack(search, search.rows, self.dtype, search.mirrored)
         rows = rows._replace(side=self.restricted(rows.side))
