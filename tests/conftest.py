@@ -29,6 +29,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_make_parametrize_id(val):
+    # An archive's bytes hold the time, and workers that start a second apart must agree on the ids.
+    return "bytes" if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public rating sets."""

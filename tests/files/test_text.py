@@ -158,7 +158,7 @@ def test_older_encodings_must_be_named(read, encoding, user, item):
         (gzip.compress(LONG.encode())[:-20], "cut short"),
         (bytes(range(256)) * 4, "encoding="),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
 def test_errors_name_the_cause(read, text, message):
     with pytest.raises(FileError, match=message):
