@@ -109,5 +109,7 @@ def _own_means(rows: Matrix, mean: float, kind: str) -> Side:
     shifts = row_sums(rows, shifted) / counts
     if kind == "mean":
         return Side.of(len(rows), firsts + shifts - mean)
-    variances = row_sums(rows, (shifted - np.repeat(shifts, lengths)) ** 2) / counts
-    return Side.of(len(rows), firsts + shifts - mean, np.sqrt(variances))
+    # A power of two, which rounds nothing, keeps the squares in range.
+    unit = np.ldexp(0.5, np.frexp(np.abs(shifted).max(initial=0))[1])
+    variances = row_sums(rows, ((shifted - np.repeat(shifts, lengths)) / unit) ** 2) / counts
+    return Side.of(len(rows), firsts + shifts - mean, np.sqrt(variances) * unit)

@@ -288,7 +288,8 @@ class _Search:
                 if not settled.all():
                     unsettled[chunk.positions[~settled]] = True
                     chunk, picks = chunk.take(settled), Selection(*(field[settled] for field in picks))
-                self.consume(chunk, picks)
+                if settled.any():
+                    self.consume(chunk, picks)
 
         self._on_threads(group, select)
 

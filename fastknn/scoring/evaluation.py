@@ -126,11 +126,14 @@ def _check_threshold(threshold: Any, values: np.ndarray) -> float:
     low, high = float(values.min()), float(values.max())
     if threshold is None:
         return low + 0.75 * (high - low)
-    if not (isinstance(threshold, Real) and float(threshold) <= high):
+    with np.errstate(over="ignore"):
+        # Rounded as the ratings were, so that 0.7 reaches a float32 0.7.
+        rounded = float(values.dtype.type(float(threshold))) if isinstance(threshold, Real) else np.nan
+    if not rounded <= high:
         raise ValueError(
             f"threshold must be a number no higher than the highest rating, {high:g}, not {threshold!r}"
         )
-    return float(threshold)
+    return rounded
 
 
 def _split(rows: Matrix, held_out: np.ndarray) -> _Fold:

@@ -40,7 +40,7 @@ def check_comparable(ratings: Ratings, options: Options) -> None:
     if (options.metric == "pearson" or options.missing == "skip") and values.min() == values.max():
         raise ValueError(
             f"every rating is {values[0]:g}, so comparing values cannot tell users or items apart; "
-            "for clicks or purchases use a Recommender with metric='cosine' and missing='zero'"
+            "for clicks or purchases, recommend or compare with metric='cosine' and missing='zero'"
         )
 
 

@@ -105,3 +105,9 @@ def test_a_seed_repeats_and_the_given_model_is_left_alone():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fk.evaluate(**{"ratings": F, "models": fk.Predictor(), **arguments})
+
+
+def test_a_threshold_is_rounded_as_the_ratings_were():
+    X = np.random.default_rng(0).choice([0.1, 0.3, 0.7], (12, 6)).astype(np.float32)
+    at_top, below = (fk.evaluate(X, fk.Recommender(), folds=2, threshold=each) for each in (0.7, 0.6))
+    np.testing.assert_array_equal(at_top.ndcg, below.ndcg)

@@ -172,3 +172,19 @@ def test_nothing_asked_gives_an_empty_table():
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_explain_when_none_of_the_nearest_rows_has_the_item():
+    X = np.c_[np.arange(1000.0), np.ones(1000)]
+    X[:200, 1] = np.nan
+    model = fk.Predictor(by="user", k=5, metric="euclidean", weights="uniform").fit(X)
+    assert model.explain(0, 1).neighbor.tolist() == [200, 201, 202, 203, 204]
+
+
+@pytest.mark.parametrize("scale", [2.0**-700, 2.0**700])
+def test_z_scores_do_not_depend_on_the_scale(scale):
+    X = np.array([[5, 3, 1, np.nan], [4, 3, 2, 5], [5, 1, 2, 2], [1, 2, np.nan, 4]])
+    usual, scaled = (
+        fk.Predictor(by="user", center="zscore").fit(Y).predict_missing() for Y in (X, X * scale)
+    )
+    np.testing.assert_allclose(scaled.rating / scale, usual.rating, rtol=1e-12)
