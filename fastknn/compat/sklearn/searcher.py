@@ -56,7 +56,7 @@ class Searcher:
         return self.own_queries, None if self.own_queries is None else np.arange(len(self.own_queries))
 
     def _reported(self, distances: np.ndarray) -> np.ndarray:
-        # scikit-learn keeps float32 only for its cosine and masked distances.
+        # For dense input, scikit-learn keeps float32 only for its cosine and masked distances.
         if not (self.pads or self.metric.masked):
             distances = distances.astype(np.float64, copy=False)
         return np.square(distances, out=distances) if self.metric.squared else distances
