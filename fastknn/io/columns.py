@@ -5,7 +5,17 @@ import numpy as np
 from .cells import rough_number
 from .grid import Grid
 from .options import FileError, ReadOptions, note, quoted
-from .words import SUGGESTIVE, Kind, clean, names_remarks, names_row_numbers, names_time, plain, role_of
+from .words import (
+    DETAILS,
+    SUGGESTIVE,
+    Kind,
+    clean,
+    names_remarks,
+    names_row_numbers,
+    names_time,
+    plain,
+    role_of,
+)
 
 # Seconds since 1970 have been above this since 1973. No rating is.
 _UNIX_TIME = 1e8
@@ -172,13 +182,18 @@ def _by_position(grid: Grid, found: dict[str, int], roles: tuple[str, ...]) -> d
 
 
 def _is_surplus(grid: Grid, column: int, found: dict[str, int]) -> bool:
-    """Tell whether a column holds row numbers, remarks, or a second name for something already found."""
+    """Tell whether a column holds row numbers, remarks, years, or a second name for something already found."""
     role = role_of(grid.name(column))
     if role and role[0] in found and (role[1] < SUGGESTIVE or {"user", "item"} <= set(found)):
         return True
     if names_remarks(grid.name(column)) and grid.kinds[column] is not Kind.NUMBER:
         return True
-    return bool(grid.names) and names_row_numbers(grid.name(column)) and grid.distinct_share(column) == 1
+    if grid.names is None:
+        # As pandas numbers them. No real table has users who each rate once, in order, and a fourth column.
+        return column == 0 and grid.width > 3 and grid.is_counted(0, start=0)
+    if plain(grid.name(column)) in DETAILS:
+        return True
+    return names_row_numbers(grid.name(column)) and grid.distinct_share(column) == 1
 
 
 def _unclear(grid: Grid, roles: list[str], candidates: list[int]) -> FileError:

@@ -31,6 +31,8 @@ class Grid:
         The header, once it is known.
     marks : frozenset of str
         The caller's own marks for a missing rating.
+    spaced : bool
+        Whether spaces stood between the cells, so that a blank one left no trace.
     """
 
     columns: list[pa.ChunkedArray]
@@ -38,6 +40,7 @@ class Grid:
     unit: str
     names: list[str] | None = None
     marks: frozenset[str] = frozenset()
+    spaced: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -112,6 +115,14 @@ class Grid:
     def distinct_share(self, column: int) -> float:
         """Return the number of different cells in a column, as a share of its rows."""
         return len(self.columns[column].unique()) / len(self)
+
+    def is_counted(self, column: int, start: int) -> bool:
+        """Tell whether a column holds just the numbers from `start` on."""
+        if self.cell(len(self) - 1, column) != str(start + len(self) - 1):
+            return False
+        return as_text(self.columns[column]).equals(
+            pa.chunked_array([np.arange(len(self)) + start]).cast(pa.string())
+        )
 
     def holds(self, column: int, text: str) -> bool:
         return pc.index(pc.utf8_trim_whitespace(as_text(self.columns[column])), text).as_py() >= 0

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
-import pyarrow as pa
 
 from .cells import rough_number
 from .grid import Grid, blank
@@ -72,14 +71,28 @@ def _count_captions(grid: Grid, head: np.ndarray, options: ReadOptions) -> int:
             full_rows += 1
             if full_rows > 2 or any(grid.kind(cell) is Kind.NUMBER for cell in row[1:]):
                 break
+    short = len(list(takewhile(lambda row: _is_short(row, width), filled)))
+    if 0 < short < len(head) - 1 and _heads_numbers(grid, head[short:]):
+        return short
     captions = takewhile(lambda place: _is_caption(grid, filled[place:], width), range(len(head) - 1))
     return len(list(captions))
+
+
+def _is_short(row: list[str], width: int) -> bool:
+    return len(row) < width and len(row) <= max(2, width / 2)
+
+
+def _heads_numbers(grid: Grid, rows: np.ndarray) -> bool:
+    """Tell whether the first of some rows is words, of which several stand above numbers, as a wide table's are."""
+    words = [place for place, cell in enumerate(rows[0]) if grid.kind(cell) is Kind.TEXT]
+    above = [place for place in words if any(grid.kind(cell) is Kind.NUMBER for cell in rows[1:, place])]
+    return len(above) > 1 and 2 * len(words) > sum(map(bool, rows[0]))
 
 
 def _is_caption(grid: Grid, rows: list[list[str]], width: int) -> bool:
     """Judge the first of some rows, given without their blank cells, of which the fullest has `width`."""
     (first, *rest), following, size = rows[0], rows[1], len(rows[0])
-    if size == width or size > max(2, width / 2) or grid.kind(first) is not Kind.TEXT:
+    if not _is_short(rows[0], width) or grid.kind(first) is not Kind.TEXT:
         return False
     if not rest or first.endswith(":"):
         return True
@@ -109,13 +122,14 @@ def _has_header(grid: Grid, first: list[str], options: ReadOptions) -> bool:
     labelled = [
         place for place, kind in enumerate(body.kinds[:2]) if kind is Kind.TEXT or kinds[place] is kind
     ]
-    if any(
+    above_numbers = [kind for kind, below in zip(kinds, body.kinds, strict=True) if below is Kind.NUMBER]
+    # A label that comes again shows a row of data, unless it is a header that comes again.
+    if above_numbers.count(Kind.TEXT) < max(2, len(above_numbers)) and any(
         first[place] and body.holds(place, first[place]) for place in labelled if kinds[place] is Kind.TEXT
     ):
         return False
     if role_of(next(filter(None, first), "")):
         return True
-    above_numbers = [kind for kind, below in zip(kinds, body.kinds, strict=True) if below is Kind.NUMBER]
     if not above_numbers and Kind.DATE not in kinds:
         return Kind.DATE in body.kinds
     if 2 * above_numbers.count(Kind.TEXT) >= len(above_numbers) > 0:
@@ -171,8 +185,18 @@ def _has_row_names(body: Grid, names: list[str], named: int) -> bool:
     """Tell whether the header only lacks the corner above the rows' names, as R's write.table leaves it."""
     if body.columns[named].null_count or body.distinct_share(0) < 1:
         return False
-    counted = body.columns[0].equals(pa.chunked_array([pa.array(np.arange(len(body)) + 1).cast(pa.string())]))
-    return counted or not role_of(names[0])
+    return body.is_counted(0, start=1) or not role_of(names[0])
+
+
+def check_spacing(grid: Grid) -> None:
+    """Refuse a short line among cells that only spaces separate: any of its cells may be the missing one."""
+    if grid.spaced and (short := grid.columns[-1].is_null().to_numpy()).any():
+        fuller = "the header" if grid.names else grid.place(int(short.argmin()))
+        raise grid.refuse(
+            int(short.argmax()),
+            f"it has too few fields beside {fuller}, and spaces do not show which is missing. "
+            'Write "-" in each gap, or separate the fields with commas or tabs.',
+        )
 
 
 def too_many_fields(grid: Grid, row: int, width: int) -> FileError:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..scoring.ratings import Ratings
 from .columns import guess_layout
-from .header import find_table
+from .header import check_spacing, find_table
 from .long import read_long
 from .matrices import read_matrix
 from .options import FileError, ReadOptions, naming, note
@@ -36,6 +36,7 @@ def load_ratings(path: str | PathLike, options: ReadOptions) -> Loaded:
         else:
             grid = find_table(read_grid(source, options), options)
             del source
+            check_spacing(grid)
             read = read_long if guess_layout(grid, options) == "long" else read_wide
             ratings, layout = read(grid, options)
         if not len(ratings):

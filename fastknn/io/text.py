@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -45,7 +46,7 @@ def read_text(data: bytes, options: ReadOptions) -> Grid:
     quoting = separator != "::" or data.startswith(b'"')
     data, separator = _regularise(data, separator)
     width = max(map(len, _split(_first_lines(data), separator, quoting)))
-    return _parse(data, separator, quoting, width, len(preamble))
+    return replace(_parse(data, separator, quoting, width, len(preamble)), spaced=separator == " ")
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
@@ -121,8 +122,8 @@ def _regularise(data: bytes, separator: str) -> tuple[bytes, str]:
     if separator == "::":
         return data.replace(b"::", _UNIT_SEPARATOR.encode()), _UNIT_SEPARATOR
     if separator == " ":
-        rules = {b"\t": b" ", b"  ": b" ", b"\n ": b"\n", b"\r ": b"\r"}
-        return _replace_outside_quotes(data.lstrip(b" \t"), rules), separator
+        rules = {b"\t": b" ", b"  ": b" ", b"\n ": b"\n", b"\r ": b"\r", b" \n": b"\n", b" \r": b"\r"}
+        return _replace_outside_quotes(data.strip(b" \t"), rules), separator
     if re.search(rb'%b +"' % re.escape(separator.encode()), data[: 2**18] + data[-(2**18) :]):
         return _replace_outside_quotes(data, {b' "': b'"'}), separator
     return data, separator

@@ -34,11 +34,16 @@ def read_titles(path: str | PathLike, items: np.ndarray, encoding: str | None = 
 
     with naming(path):
         grid = find_table(read_grid(open_source(path), options), options)
-        key = next((place for place in _id_columns(grid) if not known.isdisjoint(ids_in(place))), None)
-        if key is None:
+        matches = {place: len(known.intersection(ids_in(place))) for place in _id_columns(grid)}
+        key, *rivals = [place for place, count in matches.items() if count == max(matches.values())]
+        if not matches[key]:
             raise FileError(
                 f"none of its ids is an item of the ratings, such as {quoted(items[:3].tolist())}. "
                 "It needs a column of those ids and a column of titles."
+            )
+        if rivals := [place for place in rivals if ids_in(place) != ids_in(key)]:
+            raise FileError(
+                f'it is unclear which of {grid.headings([key, *rivals])} holds the ids. Call that column "item id".'
             )
         title = _title_column(grid, key)
         check_fields(grid, max(key, title))
@@ -56,7 +61,7 @@ def _without_padding(label: str) -> str:
 
 
 def _id_columns(grid: Grid) -> list[int]:
-    """Return the columns that may hold ids, likeliest first."""
+    """Return the columns that may hold ids."""
     if grid.names is None:
         return list(range(min(grid.width, 4)))
     items = named(grid, "item")

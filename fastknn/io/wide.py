@@ -1,8 +1,7 @@
 """Wide tables: a row for each user and a column for each item, or the other way round."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import takewhile
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -10,16 +9,13 @@ import pyarrow as pa
 from ..scoring.ratings import Ratings
 from .cells import as_labels, labels_in, ratings_in
 from .columns import find_column, is_time, named, on_scale, rank_of, sampled_numbers
+from .extras import counts_ratings, note_off_scale, without_footnotes, without_summaries
 from .grid import Grid
 from .options import FileError, ReadOptions, note, quoted
-from .words import SUGGESTIVE, Kind, names_row_numbers, names_time, plain, role_of
+from .words import DETAILS, SUGGESTIVE, Kind, names_remarks, names_row_numbers, names_time, plain, role_of
 
-_SUMMARIES = frozenset(
-    ["total", "totals", "grandtotal", "sum", "summe", "gesamt", "count", "votes", "all"]
-    + [f"{word}{end}" for word in ("average", "avg", "mean", "median") for end in ("", "rating", "score")]
-)
-# Numbers that describe a row, unless they are on the ratings' own scale.
-_DETAILS = frozenset(["year", "releaseyear", "age", "runtime", "zip", "zipcode", "phone"])
+# So many different words in a column are marks for a gap, and not remarks.
+_MOST_MARKS = 2
 
 
 def read_wide(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
@@ -36,13 +32,15 @@ def read_wide(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
     row_noun, column_noun = ("item", "user") if flipped else ("user", "item")
     columns = _rating_columns(grid, label)
     values = ratings_in(grid, columns, options).T
-    if label is None and _counts_ratings(values):
+    if label is None and counts_ratings(values):
         columns, values = columns[1:], values[:, 1:]
-    height, width = _without_summaries(grid, label, columns, values)
-    if height < len(grid):
-        grid = grid.where(np.arange(len(grid)) < height)
-    columns, values = columns[:width], values[:height, :width]
-    _note_off_scale(grid, columns, values)
+    if not (kept := without_footnotes(grid, values)).all():
+        grid, values = grid.where(kept), values[kept]
+    kept, kept_columns = without_summaries(grid, label, columns, values)
+    if not (kept.all() and kept_columns.all()):
+        grid, values = grid.where(kept), values[np.ix_(kept, kept_columns)]
+        columns = list(compress(columns, kept_columns))
+    note_off_scale(grid, columns, values)
     rows = np.arange(len(grid)) if label is None else np.take(*labels_in(grid, label, row_noun))
     headings = _headings(grid, columns, column_noun)
     users, items, values = (headings, rows, values.T) if flipped else (rows, headings, values)
@@ -100,7 +98,8 @@ def _rating_columns(grid: Grid, label: int | None) -> list[int]:
     left_out = [
         place
         for place in others
-        if grid.kinds[place] in (Kind.TEXT, Kind.DATE)
+        if (grid.kinds[place] in (Kind.TEXT, Kind.DATE) and not _has_marks(grid, place))
+        or _numbers_rows(grid, place, label, plain_columns)
         or (place in suspects and (place < (label or 0) or not on_scale(grid, place, plain_columns)))
     ]
     columns = sorted(set(others) - set(left_out))
@@ -118,79 +117,32 @@ def _rating_columns(grid: Grid, label: int | None) -> list[int]:
     return columns
 
 
-def _describes_rows(grid: Grid, column: int) -> bool:
-    role = role_of(grid.name(column))
-    return plain(grid.name(column)) in _DETAILS or (role is not None and role[0] != "rating")
-
-
-def _counts_ratings(values: np.ndarray) -> bool:
-    """Tell whether the first column counts each row's ratings, as in the Jester data.
-
-    If it does so only when the largest value is left uncounted, that value marks a gap, and is blanked.
-    """
-    counts, rest = values[:, 0], values[:, 1:]
-    if values.size < 50 or not rest.size or len(counts) < 2:
+def _has_marks(grid: Grid, column: int) -> bool:
+    """Tell whether a column that is mostly text holds ratings among words for a gap, such as "x"."""
+    if _describes_rows(grid, column) or names_remarks(grid.name(column)):
         return False
-    for mark in np.nan, np.fmax.reduce(rest, axis=None):
-        agrees = np.count_nonzero(~np.isnan(rest) & (rest != mark), axis=1) == counts
-        # A few rows may have been edited since, and a count that equals a caller's mark has been blanked.
-        if agrees.mean() > 0.8 and len(np.unique(counts[agrees])) > 1:
-            rest[rest == mark] = np.nan
-            gaps = "" if np.isnan(mark) else f" It shows that {mark:g} marks a missing rating."
-            note(f"The first column counts each row's ratings, so it was left out.{gaps}")
-            return True
-    return False
+    kinds = Counter(map(grid.kind, set(grid.sample[:, column])))
+    return kinds[Kind.NUMBER] > 0 and 0 < kinds[Kind.TEXT] <= _MOST_MARKS
 
 
-def _without_summaries(
-    grid: Grid, label: int | None, columns: list[int], values: np.ndarray
-) -> tuple[int, int]:
-    """Return the shape of the values without the closing rows and columns that total or average the rest."""
-    rows = _summary_names(range(len(grid)), lambda row: "" if label is None else grid.cell(row, label))
-    headings = _summary_names(columns, grid.name)
-    height, width = len(grid) - len(rows), len(columns) - len(headings)
-    return (
-        height if _are_summaries(values[:, :width], rows, grid.unit) else len(grid),
-        width if _are_summaries(values[:height].T, headings, "column") else len(columns),
+def _numbers_rows(grid: Grid, column: int, label: int | None, others: list[int]) -> bool:
+    """Tell whether a column holds running numbers or ids, beside the column that names the rows."""
+    cells = grid.sample[:, column]
+    if label is None or column > label + 1 or len(cells) < 2 or not all(map(str.isdecimal, cells)):
+        return False
+    numbers = list(map(int, cells))
+    rising = numbers == sorted(set(numbers)) and numbers[0] <= 1
+    if column > label:
+        return rising and len(numbers) > 5
+    others = [place for place in others if place != column]
+    return bool(others) and (
+        rising or (len(set(numbers)) == len(numbers) and not on_scale(grid, column, others))
     )
 
 
-def _summary_names(places: Sequence[int], name: Callable[[int], str]) -> list[str]:
-    """Return the names, such as "Total", at the end of some rows or columns."""
-    return list(takewhile(lambda text: plain(text) in _SUMMARIES, map(name, places[:0:-1])))[::-1]
-
-
-def _are_summaries(values: np.ndarray, names: list[str], unit: str) -> bool:
-    """Tell whether the last rows, which have these names, do sum up the others. "Sum" is a name too."""
-    if not names:
-        return False
-    if all(_summarises(row, values[: -len(names)]) for row in values[-len(names) :]):
-        note(f"The {unit} {quoted(names)} sums up the others, so it was left out.")
-        return True
-    note(f"The {unit} {quoted(names)} was read as ratings. If it sums up the others, delete it.")
-    return False
-
-
-def _summarises(row: np.ndarray, others: np.ndarray) -> bool:
-    counts, totals = np.count_nonzero(~np.isnan(others), axis=0), np.nansum(others, axis=0)
-    shown = ~np.isnan(row) & (counts > 0)
-    counts, totals = counts[shown], totals[shown]
-    summaries = (totals, totals / counts, counts, np.nanmedian(others[:, shown], axis=0))
-    off_scale = (row[shown] > np.fmax.reduce(others, axis=None)).mean() > 0.5 if shown.any() else False
-    # A spreadsheet exports what it shows, which may be rounded to one decimal.
-    return off_scale or any(np.allclose(row[shown], summary, atol=0.051) for summary in summaries)
-
-
-def _note_off_scale(grid: Grid, columns: list[int], values: np.ndarray) -> None:
-    """Point out a column, such as an age or an id, that dwarfs all the others in most rows."""
-    sizes = np.nan_to_num(np.abs(values[:1000]))
-    largest = sizes.max(axis=0)
-    first, second = np.argsort(-largest)[[0, min(1, len(columns) - 1)]]
-    if np.median(sizes[:, first]) > 2 * largest[second] > 0:
-        note(
-            f"Column {grid.headings([columns[first]])} was read as ratings, but its numbers are far larger than "
-            "the others. If it names the rows, pass it as user=; if it is neither, delete it."
-        )
+def _describes_rows(grid: Grid, column: int) -> bool:
+    role = role_of(grid.name(column))
+    return plain(grid.name(column)) in DETAILS or (role is not None and role[0] != "rating")
 
 
 def _headings(grid: Grid, columns: list[int], noun: str) -> np.ndarray:

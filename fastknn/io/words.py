@@ -7,6 +7,8 @@ from functools import lru_cache
 
 # In lower case. The long dashes are what word processors make of "-".
 MISSING_MARKS = frozenset(["", "-", "–", "—", "?", "na", "n/a", "nan", "null"])
+# Names, made `plain`, of numbers that describe a user or an item.
+DETAILS = frozenset(["year", "releaseyear", "age", "runtime", "zip", "zipcode", "phone"])
 
 # Loose enough for any decimal mark and grouping; `cells.ratings_in` is the strict judge.
 _NUMBER = re.compile(

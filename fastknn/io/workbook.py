@@ -15,6 +15,10 @@ from .words import Kind, kind_of
 
 # A cell that holds something; one that is only formatted closes its own tag.
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
+# A formula that no spreadsheet has worked out. One that gave empty text has the type "str".
+_UNSOLVED_CELL = re.compile(
+    rb"""<c r="([A-Z]+\d+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<>]*</f>(?:<v ?/>|<v></v>)?</c>"""
+)
 _REMEDY = "Delete any stray cells far from the table, or save it as CSV."
 
 
@@ -25,7 +29,7 @@ def read_workbook(data: bytes, sheet: str | int | None) -> Grid:
 
     try:
         if data.startswith(b"PK"):
-            _check_size(zipfile.ZipFile(io.BytesIO(data)))
+            _check_sheets(zipfile.ZipFile(io.BytesIO(data)))
         rows = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), sheet)
     except PasswordError:
         raise FileError("the workbook is protected by a password. Save a copy without one.") from None
@@ -37,11 +41,15 @@ def read_workbook(data: bytes, sheet: str | int | None) -> Grid:
     return Grid(columns, range(1, len(rows) + 1), "row")
 
 
-def _check_size(archive: zipfile.ZipFile) -> None:
-    """Refuse a workbook before calamine sets aside memory for the whole rectangle that its cells span."""
+def _check_sheets(archive: zipfile.ZipFile) -> None:
+    """Refuse a workbook before calamine sets aside memory for the whole rectangle that its cells span.
+
+    Also point out formulas without values, which calamine does not tell from blanks.
+    """
     if "xl/workbook.xml" not in archive.namelist():
         raise FileError("it is a zip archive, not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV.")
     limits.check_unpacked(archive, limits.WORKBOOK_BYTES, "Save the sheet as CSV.")
+    unsolved = None
     for name in archive.namelist():
         if "worksheets/" in name and name.endswith(".xml"):
             rows = columns = 0
@@ -51,10 +59,16 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                     cells = _FILLED_CELL.findall(tail + chunk)
                     rows = max([rows, *map(int, {row for _, row in cells})])
                     columns = max([columns, *map(_column_number, {letters for letters, _ in cells})])
+                    unsolved = unsolved or (b"</f>" in chunk and _UNSOLVED_CELL.search(tail + chunk))
                     tail = chunk[-256:]
                     limits.check_limit(
                         rows * columns, limits.WORKBOOK_CELLS, "a sheet spans {} cells", _REMEDY
                     )
+    if unsolved:
+        note(
+            f"The formula in {unsolved[1].decode()} has no saved value, so it and any like it count as blank. "
+            "Open the workbook in a spreadsheet program and save it."
+        )
 
 
 def _column_number(letters: bytes) -> int:

@@ -97,6 +97,12 @@ def test_excel_ids_and_errors(read):
         read(saved(workbook(A=[*rows, [1, 20, "#DIV/0!"]]).save))
 
 
+def test_a_formula_without_a_value_is_reported(read):
+    rows = [["Name", "Up", "Cars"], ["Ana", 4, "=1+2"], ["Eli", 5, 1]]
+    with pytest.warns(FileWarning, match="formula in C2 has no saved value"):
+        assert len(read(saved(workbook(A=rows).save))) == 3
+
+
 def test_sheets(read):
     with pytest.warns(FileWarning, match="'Ratings'"):
         assert triples(read(saved(workbook(Notes=[["Read me"]], Ratings=typed(LONG)).save))) == TRIPLES

@@ -37,6 +37,7 @@ def test_titles_for_ids_with_leading_zeros(save):
     ("text", "message"),
     [
         ("movieId,title\n8,Up\n9,Cars\n", "none of its ids"),
+        ("No,Title,Code\n1,Cars,2\n2,Up,1\n", "unclear which of 'No', 'Code'"),
         ("movieId,imdbId\n1,114709\n2,113497\n", "no column of titles"),
         ("movieId,title\n1,Up\n1,Cars\n", "line 3: item '1' has a second title"),
         ("movieId,title\n1,Up\n2,Monsters, Inc.\n", "line 3: it has more than"),
