@@ -37,6 +37,7 @@ Rates = Annotated[
 Titles = Annotated[
     str | None, optional(metavar="FILE", help="Item ids and titles: items can then be named by title.")
 ]
+TitlesEncoding = Annotated[str | None, optional(metavar="NAME", help="If the titles are not in Unicode.")]
 OneMetric = Annotated[Metric, modelling(metavar="NAME", help=METRIC_HELP, show_default=True)]
 Neutral = Annotated[float | None, modelling(help="The rating that counts neither for nor against an item.")]
 
@@ -67,6 +68,7 @@ def recommend(
     rates: Rates = None,
     n: Annotated[int, Option("-n", "--n", min=1, metavar="N", help="Items for each user.")] = 10,
     titles: Titles = None,
+    titles_encoding: TitlesEncoding = None,
     candidates: Annotated[
         list[str] | None, optional(metavar="ITEM", help="List only these items. Repeatable.")
     ] = None,
@@ -86,7 +88,7 @@ def recommend(
     from .data import load
     from .jobs import recommend_job
 
-    data = load(source, titles)
+    data = load(source, titles, titles_encoding)
     progress = search_progress(output, len(data.ratings))
     options = given(neighborhood, distance, metric=metric, neutral=neutral, progress=progress)
     run_job(recommend_job(data, users, rates, options, n, candidates, exclude, predicted), output)
@@ -102,6 +104,7 @@ def predict(
     users: Users = None,
     rates: Rates = None,
     titles: Titles = None,
+    titles_encoding: TitlesEncoding = None,
     output: JobOutput,
     metric: OneMetric = "pearson",
     neighborhood: Neighborhood,
@@ -117,7 +120,7 @@ def predict(
     from .jobs import predict_job
 
     options = given(neighborhood, estimate, distance, metric=metric)
-    run_job(predict_job(load(source, titles), users, rates, pairs, options), output)
+    run_job(predict_job(load(source, titles, titles_encoding), users, rates, pairs, options), output)
 
 
 @app.command()
@@ -134,6 +137,7 @@ def similar(
     users: Annotated[bool, Option("--users", help="The neighbours of every user.")] = False,
     k: Annotated[int, Option("-k", "--k", min=1, metavar="N", help="Neighbours for each.")] = 10,
     titles: Titles = None,
+    titles_encoding: TitlesEncoding = None,
     output: JobOutput,
     metric: OneMetric = "pearson",
     distance: Distance,
@@ -148,7 +152,7 @@ def similar(
     from .jobs import similar_job
 
     by = "user" if user or users else "item"
-    data = load(source, titles)
+    data = load(source, titles, titles_encoding)
     options = given(distance, metric=metric, k=k, progress=search_progress(output, len(data.ratings)))
     run_job(similar_job(data, by, user or item, options), output)
 

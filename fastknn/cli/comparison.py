@@ -72,7 +72,9 @@ def compare(
 ) -> None:
     if plot is not None:
         require_extra("matplotlib")
-    say(f"Judging {len(models)} models, each on {options['folds']} folds of every user's ratings.")
+    say(
+        f"Judging {len(models)} model{'s' * (len(models) > 1)} on {options['folds']} folds of every user's ratings."
+    )
     with progress_bar(output, total=len(models) * options["folds"], unit=" fits") as bar:
         for model in models.values():
             model.on_fit = bar.update

@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from ..io.cells import rough_number
-from ..io.options import quoted
+from ..io.options import FileError, quoted
 from ..io.ratings import load_ratings
 from ..io.titles import read_titles
 from ..scoring.compressed import column_lengths
@@ -52,7 +52,13 @@ class Data:
         return person
 
 
-def load(source: Input, titles: str | None = None, *, example_users: int = USERS) -> Data:
+def load(
+    source: Input,
+    titles: str | None = None,
+    titles_encoding: str | None = None,
+    *,
+    example_users: int = USERS,
+) -> Data:
     """Read the file or make the example, and say in one line what it holds."""
     if source.ratings is None:
         if source != Input():
@@ -64,7 +70,10 @@ def load(source: Input, titles: str | None = None, *, example_users: int = USERS
     else:
         ratings, layout = load_ratings(source.ratings, source.read_options())
         how = f"Read {'standard input' if source.ratings == '-' else source.ratings} as {layout}"
-    catalogue = None if titles is None else read_titles(titles, ratings.items, source.encoding)
+    try:
+        catalogue = None if titles is None else read_titles(titles, ratings.items, titles_encoding)
+    except FileError as error:
+        raise FileError(str(error).replace("encoding=", "--titles-encoding")) from error
     values, (n_users, n_items) = ratings.rows.values, ratings.shape
     say(
         f"{how}: {len(ratings):,} ratings from {values.min():g} to {values.max():g}, "
@@ -72,8 +81,8 @@ def load(source: Input, titles: str | None = None, *, example_users: int = USERS
         f"{n_items:,} items (first {quoted([ratings.items.item(0)])})."
     )
     counts = column_lengths(ratings.rows)
-    users = Names(ratings.users, ratings.rows.lengths(), "user")
-    return Data(source, ratings, users, Names(ratings.items, counts, "item", catalogue))
+    users = Names(ratings.users, ratings.rows.lengths(), "user", others=ratings.items)
+    return Data(source, ratings, users, Names(ratings.items, counts, "item", catalogue, ratings.users))
 
 
 def _split_rate(rate: str) -> tuple[str, float]:

@@ -10,6 +10,7 @@ import numpy as np
 from ..io.options import FileError
 from ..io.pairs import read_pairs
 from ..scoring.labels import Lookup
+from ..scoring.model import NEW_PERSON
 from ..scoring.predictor import Predictor
 from ..scoring.recommender import Recommender
 from ..scoring.similar import SimilarRows
@@ -161,6 +162,8 @@ def _similar(rows: SimilarRows, keys: Table) -> Iterator[Table]:
 def _people(data: Data, users: list[str] | None, rates: list[str] | None) -> tuple[Table, dict]:
     """Return the known users who were asked for, which is all unless someone was, and any new person."""
     labels = data.users.find_all(users or []) if users or rates else data.ratings.users
+    if rates and NEW_PERSON in labels.tolist():
+        raise ValueError(f"the person of --rate is called {NEW_PERSON!r} too. Ask for the two separately.")
     return Table(user=labels), data.new_person(rates) if rates else {}
 
 

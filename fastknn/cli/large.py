@@ -1,6 +1,7 @@
 """`--scheduler` and `-o FOLDER/`: a command's job on a cluster, or in parts that outlast the command."""
 
 import errno
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,9 @@ def check_job_output(output: JobOutput, inputs: list[str | None]) -> None:
         from ..cluster.workers import connect
 
         connect(output.scheduler).close()
+        # Dask would log a traceback for each fault that the command reports in a line.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def run_job(job: "Job", output: JobOutput) -> None:

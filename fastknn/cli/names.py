@@ -33,12 +33,20 @@ class Names:
     noun : {"user", "item"}
     titles : dict, optional
         Titles, by label as text.
+    others : ndarray, optional
+        The labels of the other side, where a name turns up if the file was read the wrong way round.
     """
 
     def __init__(
-        self, labels: np.ndarray, counts: np.ndarray, noun: str, titles: dict[str, str] | None = None
+        self,
+        labels: np.ndarray,
+        counts: np.ndarray,
+        noun: str,
+        titles: dict[str, str] | None = None,
+        others: np.ndarray | None = None,
     ) -> None:
         self.labels, self.counts, self.noun, self.titles = labels, counts, noun, titles
+        self.others = others
 
     def find_all(self, typed: list[str]) -> np.ndarray:
         """Return the distinct labels that some texts name, in their order."""
@@ -58,7 +66,7 @@ class Names:
                 f"{typed!r} could be several {self.noun}s: {choices or quoted(rated)}. Name one."
             )
         if rated:
-            if typed not in (rated[0], self._name(rated[0])):
+            if typed != self._name(rated[0]):
                 say(f"Took {typed!r} to mean {self._shown(rated[0])}.")
             return self._positions[rated[0]]
         if keys:
@@ -121,7 +129,12 @@ class Names:
         if not wanted or (wanted.isdecimal() and not typed.isdecimal()):
             return []
         whole = [key for key, forms in self._spellings.items() if forms[0] == wanted]
-        return whole or [key for key, forms in self._spellings.items() if forms[1] == wanted]
+        short = whole or [key for key, forms in self._spellings.items() if forms[1] == wanted]
+        # Catalogues put other names before the year: "Seven (a.k.a. Se7en) (1995)".
+        name, bracket, year = typed.rpartition(" (")
+        undated = _spelling(name)
+        dated = (key for key, forms in self._spellings.items() if forms[1] == undated)
+        return short or [key for key in dated if bracket and self._name(key).endswith(bracket + year)]
 
     def _near_misses(self, typed: str) -> list[str]:
         """Return the rated names that contain a text, nearly equal it, or nearly open with it."""
@@ -142,6 +155,10 @@ class Names:
         return list(dict.fromkeys(found))[:_SUGGESTIONS]
 
     def _advice(self, typed: str) -> str:
+        if self.others is not None and not self.titles and typed in self.others.tolist():
+            other = "an item" if self.noun == "user" else "a user"
+            remedy = "pass items_in_rows=True or items_in_rows=False"
+            return f"It was read as {other}. If the table is the wrong way round, {remedy}."
         if keys := self._near_misses(typed):
             return f"Did you mean {' or '.join(map(self._shown, keys))}?"
         if self.titles:

@@ -38,6 +38,8 @@ def check_target(
 ) -> None:
     """Refuse, before any work is done, a file that could not or should not be written."""
     if path is None:
+        if sys.stdout is None and endings == TABLE_ENDINGS:
+            raise ValueError("standard output is closed. Name a file with -o.")
         return
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Name a file that ends in {' or '.join(endings)}.")
@@ -47,7 +49,8 @@ def check_target(
         raise ValueError(f"{path}: there is no folder {path.parent}. Make it first.")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise ValueError(f"{path}: you are not allowed to write there. Choose another place.")
-    if path.exists() and any(name and os.path.exists(name) and path.samefile(name) for name in inputs):
+    files = ["/dev/stdin" if name == "-" else name for name in inputs]
+    if path.exists() and any(name and os.path.exists(name) and path.samefile(name) for name in files):
         raise ValueError(f"{path} is also an input, and would be overwritten. Choose another name.")
 
 

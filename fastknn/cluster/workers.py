@@ -64,9 +64,7 @@ def connected(client: Any, n_jobs: int | None = None) -> Iterator["Workers"]:
                 "or fewer threads"
             ) from error
         except CancelledError as error:
-            raise ClusterError(
-                f"the cluster dropped the job; is its scheduler still running? ({error})"
-            ) from error
+            raise ClusterError("the cluster dropped the job; is its scheduler still running?") from error
 
 
 def _local(n_jobs: int | None) -> Any:
@@ -88,8 +86,21 @@ def _local(n_jobs: int | None) -> Any:
 def connect(address: str) -> Any:
     """Return a client of the scheduler at an address, or fail within seconds."""
     require_dask()
-    from distributed import Client
+    from distributed import Client, Security
+    from distributed.comm import parse_address, resolve_address
 
+    # Checked here, as a client that fails on these hangs when it is collected.
+    try:
+        resolve_address(address)
+    except (ValueError, OSError) as error:
+        raise ValueError(
+            f"{address!r} is not a scheduler's address, such as tcp://host:8786 ({error})"
+        ) from error
+    if (
+        parse_address(address)[0] in ("tls", "wss")
+        and not Security().get_connection_args("client")["ssl_context"]
+    ):
+        raise ValueError(f"{address} needs certificates; set distributed.comm.tls in Dask's configuration")
     outcome: Future = Future()
 
     def attempt() -> None:
@@ -102,8 +113,6 @@ def connect(address: str) -> Any:
     threading.Thread(target=attempt, daemon=True).start()
     try:
         return outcome.result(CONNECT_SECONDS + 2)
-    except ValueError as error:
-        raise ValueError(f"{address!r} is not a scheduler's address, such as tcp://host:8786") from error
     except OSError as error:
         raise ConnectionError(
             f"no Dask scheduler answered at {address} within {CONNECT_SECONDS} seconds; check the address, "

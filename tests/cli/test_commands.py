@@ -106,6 +106,35 @@ def test_near_misses(run, films, typed, advice):
     assert advice in run("recommend", *films, "--rate", f"{typed}=5").error
 
 
+def test_a_title_with_another_name_before_its_year_and_an_id_that_looks_like_a_title(run):
+    Path("r.csv").write_text("user,item,rating\nA,47,5\nA,300,1\nA,9,3\nB,47,2\nB,300,4\n")
+    Path("t.csv").write_text(
+        "id,title\n47,Seven (a.k.a. Se7en) (1995)\n300,Quiz Show (1994)\n9,Seven (1979)\n"
+    )
+    result = run("recommend", "r.csv", "--titles", "t.csv", "--rate", "Seven (1995)=5", "--rate", "300=1")
+    assert result.frame["item"].tolist() == [9]
+    assert "Took '300' to mean 'Quiz Show (1994)'" in result.err
+
+
+def test_titles_have_their_own_encoding(run):
+    Path("r.csv").write_bytes("user,item,rating\nZoë,1,5\nZoë,2,4\nBo,1,5\n".encode("cp1252"))
+    command = "recommend", "r.csv", "--encoding", "cp1252", "--user", "Bo", "--titles", "t.csv"
+    Path("t.csv").write_bytes("id,title\n1,Up\n2,Amélie\n".encode())
+    assert run(*command).frame.title.tolist() == ["Amélie"]
+    Path("t.csv").write_bytes("id,title\n1,Up\n2,Amélie\n".encode("cp850"))
+    assert "--titles-encoding" in run(*command).error
+    assert run(*command, "--titles-encoding", "cp850").frame.title.tolist() == ["Amélie"]
+
+
+def test_a_table_read_the_wrong_way_round(run):
+    assert "--items-in-rows" in run("recommend", SAMPLES / "wide.csv", "--user", "Up").error
+
+
+def test_a_user_called_new_is_not_mixed_with_a_new_person(run):
+    Path("r.csv").write_text("Name,Up,Cars\nnew,4,\nBo,5,1\n")
+    assert "separately" in run("recommend", "r.csv", "--user", "new", "--rate", "Up=5").error
+
+
 def test_accents_typed_under_an_ascii_locale(run):
     typed = "Bjørn".encode().decode("ascii", "surrogateescape")
     assert run("predict", SAMPLES / "long.csv", "--user", typed).frame.user.tolist() == ["Bjørn"]

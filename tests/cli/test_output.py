@@ -44,6 +44,20 @@ def many_gaps(tmp_path):
     return tmp_path / "ratings.csv"
 
 
+def test_closed_standard_output(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        result = run("recommend")
+    assert "standard output is closed" in result.error
+
+
+@posix
+def test_standard_input_is_not_overwritten(many_gaps):
+    with many_gaps.open() as file:
+        process = start("-m", "fastknn", "recommend", "-", "-o", many_gaps, stdin=file)
+        assert "is also an input" in process.communicate()[1]
+
+
 def test_the_example_fits_a_screen_in_whole_lists(terminal, example):
     result = terminal("recommend")
     rows = [line.split() for line in result.out.splitlines()[3:] if line.strip()]

@@ -89,6 +89,8 @@ def test_bad_places_are_refused_before_the_file_is_read(run, monkeypatch):
             ("-o pairs.csv/", "is a file, not a folder"),
             ("-o no/such/", "there is no folder no"),
             (f"-o out/ --scheduler {address}", f"no Dask scheduler answered at {address}"),
+            ("--scheduler 127.0.0.1", "missing port"),
+            (f"--scheduler {address.replace('tcp', 'tls')}", "needs certificates"),
             ("--scheduler carrier://127.0.0.1", "not a scheduler's address"),
         ]:
             status, _, messages = run(f"similar --users {flags}")
