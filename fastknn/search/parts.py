@@ -17,10 +17,12 @@ from .merge import excluded_within, merge_nearest, most_queries
 from .neighbors import Neighbors
 from .operand import Operand
 from .plans import Search
-from .threads import Advance, run_tasks
+from .threads import Advance, run_tasks, with_scratch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+Stack = Callable[[tuple[slice, ...]], Matrix]
 
 _MOST_OUT_COLUMNS = 8192
 """A strip of the result this wide touches few enough pages at a time, in either memory order."""
@@ -69,25 +71,36 @@ def fill_nearest(search: Search, neighbors: Neighbors, excluded: np.ndarray | No
 
 def _fill_by_pairs(search: Search, k: int, neighbors: Neighbors, advance: Advance) -> None:
     """Let each two parts meet once, for the good of both."""
+    matrix, lock, spares = search.rows.matrix, threading.Lock(), list[Stack]()
+    parts, n_at_once = part_spans(matrix, most_queries(2 * k), search.n_threads), search.n_threads
+    if not _is_short(parts[0].stop, matrix, parts):
+        parts, n_at_once = part_spans(matrix, most_queries(2 * k)), 1
+    n_threads = search.n_threads // n_at_once
 
-    def meet(spans: tuple[slice, ...], matrix: Matrix) -> None:
-        both, members, seam = (
-            Operand(matrix, search.rows.summary),
-            np.r_[spans],
-            spans[0].stop - spans[0].start,
-        )
-        bounds = neighbors.distances[members, k - 1]
-        found = pairs.nearest_across(search._replace(queries=both, rows=both), seam, k, bounds)
-        merge_nearest(neighbors, found, members, members)
-
-    parts = part_spans(search.rows.matrix, most_queries(2 * k))
-    stack = _stacker(search.rows.matrix, parts[0].stop, search.n_threads)
-    for spans in pairs.meetings(parts):
-        meet(spans, stack(spans))  # A call, so that one pair of parts is freed before the next is packed.
+    def meet(spans: tuple[slice, ...], stack: Stack) -> None:
+        both, members = Operand(stack(spans), search.rows.summary), np.r_[spans]
+        with lock:
+            bounds = neighbors.distances[members, k - 1]
+        pair = search._replace(queries=both, rows=both, n_threads=n_threads)
+        found = pairs.nearest_across(pair, spans[0].stop - spans[0].start, k, bounds)
+        with lock:
+            merge_nearest(neighbors, found, members, members)
         advance(pairs.n_pairs(spans) / search.rows.n_rows)
 
+    def work(spans: tuple[slice, ...]) -> None:
+        with_scratch(spares, partial(_stacker, matrix, parts[0].stop, n_threads), partial(meet, spans))
 
-def _stacker(matrix: Matrix, part_rows: int, n_threads: int) -> Callable[[tuple[slice, ...]], Matrix]:
+    meetings = pairs.meetings(parts)
+    work(next(meetings))  # Compiles here, where Ctrl-C can reach it.
+    run_tasks(work, meetings, n_at_once)
+
+
+def _is_short(n_queries: int, rows: Matrix, parts: list[slice]) -> bool:
+    """Tell whether threads would spend much of a tile waiting for each other, so that each should take its own."""
+    return n_queries * rows.values.size / len(parts) <= _SHORT_TILE_TERMS
+
+
+def _stacker(matrix: Matrix, part_rows: int, n_threads: int) -> Stack:
     """Return a function that joins one or two parts. Each of its results may overwrite the last."""
     if matrix.starts is not None:
         return lambda spans: pairs.stacked([matrix.slice(span.start, span.stop) for span in spans])
@@ -184,9 +197,9 @@ def _run_tiles(
         search_part(_ALL)
         return
     small = part_spans(search.rows.matrix, most_rows, search.n_threads)
-    part_values = search.rows.matrix.values.size / len(small)
-    if search.queries.n_rows <= min(_SHORT_TILE_TERMS / max(part_values, 1), small[0].stop // 2):
-        # Threads would spend much of so short a tile waiting for each other, so each takes its own.
+    n_queries = search.queries.n_rows
+    # Each part packs the queries anew, so they must be fewer than its rows.
+    if n_queries <= small[0].stop // 2 and _is_short(n_queries, search.rows.matrix, small):
         search_part(small[0], 1)  # Compiles here, where Ctrl-C can reach it.
         run_tasks(partial(search_part, n_threads=1), small[1:], search.n_threads)
     else:

@@ -12,6 +12,7 @@ from typing import TypeVar
 from . import tuning
 
 Task = TypeVar("Task")
+Scratch = TypeVar("Scratch")
 Advance = Callable[[float], object]
 
 
@@ -90,3 +91,13 @@ def run_ranges(
     size = max(1, int(length * share / cycles) // align) * align
     work(0, 0)  # Compiles here, where Ctrl-C can reach it.
     run_tasks(lambda first: work(first, min(first + size, length)), range(0, length, size), n_threads)
+
+
+def with_scratch(spares: list[Scratch], make: Callable[[], Scratch], use: Callable[[Scratch], None]) -> None:
+    """Lend one thread scratch space that would be slow to make for each task. It must leave it fit for the next."""
+    try:
+        scratch = spares.pop()
+    except IndexError:
+        scratch = make()
+    use(scratch)
+    spares.append(scratch)

@@ -11,6 +11,7 @@ from ...kernels.engines.panel import Scratch, panel_vectors, sparse_panels
 from ...kernels.engines.storage import blank_of, lanes_of
 from ..arithmetic import BYTE, FLOAT32
 from ..operand import Operand, aligned_empty, padded
+from ..threads import with_scratch
 from . import costs, sparse
 from .base import Plan, Search, scattered, spill_room, split_by_cost
 
@@ -92,7 +93,7 @@ class PanelPlan(Plan):
 
     def meet(self, meeting: Meeting) -> None:
         run = partial(sparse_panels, meeting, self.single_entries, self.lane_entries)
-        sparse.with_scratch(self.spares, self._scratch, run)
+        with_scratch(self.spares, self._scratch, run)
 
     def _scratch(self) -> Scratch:
         n_columns, width = sparse.width(self.search.rows), self.layout.width

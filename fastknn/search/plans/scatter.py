@@ -13,6 +13,7 @@ from ...kernels.metrics.minkowski import Minkowski
 from ...kernels.metrics.pearson import Pearson
 from ..matrix import offsets
 from ..operand import PADDING, aligned_zeros
+from ..threads import with_scratch
 from . import costs, sparse
 from .base import Plan, Search, split_by_cost
 
@@ -119,7 +120,7 @@ class ScatterPlan(Plan):
 
     def meet(self, meeting: Meeting) -> None:
         run = partial(sparse_scatter, meeting, self.queries, self.by_column, self.strangers)
-        sparse.with_scratch(self.spare_tallies, self._tallies, run)
+        with_scratch(self.spare_tallies, self._tallies, run)
 
     def _tallies(self) -> Tallies:
         (ids, totals), n_rows, n_sums = self.lanes, self.search.rows.n_rows, sparse.n_sums(self.search)

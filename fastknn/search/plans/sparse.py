@@ -1,8 +1,7 @@
 """Packing for the two sparse engines."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from ..operand import Operand
 from ..summary import read_only
 from ..threads import run_ranges
 from .base import Search, longest_row
-
-Scratch = TypeVar("Scratch")
 
 _FLOAT32_WHOLE = 2**24
 _FEW_COLUMNS = 2**16
@@ -133,13 +130,3 @@ def _pack(search: Search, operand: Operand, dtype: np.dtype, scale: float, by_le
         partial(arrange, source, order, scale, entries), operand.n_rows, 2 * n_values, search.n_threads
     )
     return Packed(Side(ids, _totals(search, source, ids, dtype, scale)), entries)
-
-
-def with_scratch(spares: list[Scratch], make: Callable[[], Scratch], use: Callable[[Scratch], None]) -> None:
-    """Lend one thread scratch space that the kernel leaves clean, and that would be slow to make for each task."""
-    try:
-        scratch = spares.pop()
-    except IndexError:
-        scratch = make()
-    use(scratch)
-    spares.append(scratch)
