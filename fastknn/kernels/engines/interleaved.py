@@ -56,7 +56,7 @@ def load_row(array: Any, top: Lanes, row: int, place: Lanes) -> Lanes:
 def pack_panels(
     rows: Rows, coding: Coding, n_columns: int, squares: tuple, panels: Panels, first: int, stop: int
 ) -> None:
-    """Pack the rows from `first` to `stop` into panels of zeros.
+    """Pack the rows from `first` to `stop` into panels that were zeros, and whose `presence` still is.
 
     `squares` gives the numbers of leading rows and columns that are left to `pack_squares`.
     """

@@ -15,7 +15,7 @@ from ..arithmetic import BYTE, FLOAT32, FLOAT64
 from ..memory import require_memory
 from ..operand import Operand, aligned_zeros, padded
 from ..summary import read_only
-from ..threads import run_ranges
+from ..threads import run_ranges, with_scratch
 from . import costs
 from .base import Plan, Search, scattered, scattered_stride, spill_room
 
@@ -81,31 +81,44 @@ class DensePlan(Plan):
         self.height = min(
             tuning.rows_within(tuning.SINGLES_BYTES, single_bytes, self.layout.width), tuning.MOST_SINGLES
         )
-        self.singles, self.query_panels = self._pack(search.queries, search.n_threads)
+        self.singles, self.query_panels = self._pack(search.queries)
         self.row_panels: Panels | None = None
         if search.rows.lasting or search.rows is search.queries or search.queries.n_rows > self.height:
-            side, self.row_panels = self._pack(search.rows, search.n_threads)
+            side, self.row_panels = self._pack(search.rows)
         else:
             side, self.cycles = Side(search.rows.ids(), None), self.cycles + _packing_cycles(search.rows)
+            self.passing_rows = tuning.rows_within(
+                tuning.PASSING_BYTES, self.layout.row_bytes, self.layout.width
+            )
+            self.spares: list[Panels] = []
         self.lanes, self.query_ids = self.restricted(side), self.singles.ids
 
-    def _pack(self, operand: Operand, n_threads: int) -> tuple[Side, Panels]:
-        key = "panels", self.dtype, self.layout.step, self.search.arithmetic.centered
-        panels, totals = operand.packed(key, lambda: self._interleave(operand, n_threads)), None
+    def _pack(self, operand: Operand) -> tuple[Side, Panels]:
+        key, n_threads = (
+            ("panels", self.dtype, self.layout.step, self.search.arithmetic.centered),
+            self.search.n_threads,
+        )
+        panels = operand.packed(
+            key, lambda: self._interleave(operand, self._room(operand.n_positions), n_threads)
+        )
+        totals = None
         if self.layout.has_totals:
             totals = operand.packed((*key, "totals"), lambda: self._sum(panels, n_threads))
         return Side(operand.packed("ids", operand.ids), totals), panels
 
-    def _interleave(self, operand: Operand, n_threads: int) -> Panels:
-        layout, arithmetic = self.layout, self.search.arithmetic
-        n_panels, n_bytes = operand.n_positions // layout.n_lanes, operand.n_positions * layout.row_bytes
+    def _room(self, n_positions: int) -> Panels:
+        layout, n_panels = self.layout, n_positions // self.layout.n_lanes
+        n_bytes = n_positions * layout.row_bytes
         require_memory(n_bytes, "the packed copy of the rows", "pass them as a memory-mapped array")
-        panels = Panels(
+        return Panels(
             aligned_zeros(
                 (n_panels, layout.n_steps, layout.n_lanes * values_per_lane(self.dtype)), self.dtype
             ),
             aligned_zeros((n_panels, layout.n_words, layout.n_lanes), layout.word),
         )
+
+    def _interleave(self, operand: Operand, panels: Panels, n_threads: int) -> Panels:
+        layout, arithmetic = self.layout, self.search.arithmetic
         centers = (
             operand.centers(arithmetic.fills, n_threads) if arithmetic.centered else np.zeros(operand.n_rows)
         )
@@ -143,7 +156,7 @@ class DensePlan(Plan):
         task_pairs = task_cycles * search.n_pairs / self.cycles
         length = max(1, int(task_pairs / min(height, n_queries) / width)) * width
         if self.row_panels is None:
-            length = min(length, tuning.rows_within(tuning.PASSING_BYTES, self.layout.row_bytes, width))
+            length = min(length, self.passing_rows)
         # Ranges outermost, so that threads mostly serve different queries.
         for part in scattered(-(-n_positions // length)):
             left, right = part * length, min((part + 1) * length, n_positions)
@@ -152,13 +165,23 @@ class DensePlan(Plan):
                 yield Task(top, bottom, max(left, top) if mirrored else left, right, True, mirrored)
 
     def meet(self, meeting: Meeting) -> None:
-        walk, task, row_panels = self.layout.walk, meeting.task, self.row_panels
-        if row_panels is None:
-            side, row_panels = self._pack(self.search.rows.slice(task.first_lane, task.stop_lane), 1)
-            meeting = meeting._replace(
-                lanes=side._replace(ids=self.lanes.ids[task.first_lane : task.stop_lane]),
-                task=task._replace(first_lane=0, stop_lane=task.stop_lane - task.first_lane),
-            )
+        if self.row_panels is not None:
+            self._run_tiles(meeting, self.row_panels)
+        else:
+            room = partial(self._room, min(self.passing_rows, self.search.rows.n_positions))
+            with_scratch(self.spares, room, partial(self._pack_in_passing, meeting))
+
+    def _pack_in_passing(self, meeting: Meeting, room: Panels) -> None:
+        first, stop = meeting.task.first_lane, meeting.task.stop_lane
+        panels = Panels(*(array[: (stop - first) // self.layout.n_lanes] for array in room))
+        panels.presence.fill(0)
+        self._interleave(self.search.rows.slice(first, stop), panels, 1)
+        side = Side(self.lanes.ids[first:stop], self._sum(panels, 1) if self.layout.has_totals else None)
+        task = meeting.task._replace(first_lane=0, stop_lane=stop - first)
+        self._run_tiles(meeting._replace(lanes=side, task=task), panels)
+
+    def _run_tiles(self, meeting: Meeting, row_panels: Panels) -> None:
+        walk, task = self.layout.walk, meeting.task
         if self.search.queries.n_rows > _FEW_QUERIES and not self.search.keeps_all:
             n_tiles = (task.stop_lane - task.first_lane) // self.layout.width
             walk = walk._replace(stride=scattered_stride(n_tiles))
