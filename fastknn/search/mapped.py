@@ -89,10 +89,14 @@ def float_type(values: np.ndarray) -> np.dtype:
 
 
 def _converted(values: np.ndarray, n_threads: int) -> np.ndarray:
-    dtype = float_type(values)
-    if values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned:
-        return values
-    return convert(values, np.empty(values.shape, dtype), n_threads)
+    return (
+        values if is_ready(values) else convert(values, np.empty(values.shape, float_type(values)), n_threads)
+    )
+
+
+def is_ready(values: np.ndarray) -> bool:
+    """Tell whether the engines can read these values where they lie."""
+    return values.dtype == float_type(values) and values.flags.c_contiguous and values.flags.aligned
 
 
 def convert(values: np.ndarray, floats: np.ndarray, n_threads: int) -> np.ndarray:
@@ -130,6 +134,12 @@ def row_spans(matrix: Matrix, n_bytes: float, most_rows: int = 2**31) -> list[sl
 def part_spans(matrix: Matrix, most_rows: int = 2**31, n_at_once: int = 1) -> list[slice]:
     """Cut the rows into the parts in which an out-of-core search takes them, one or several at a time."""
     return row_spans(matrix, _part_bytes(matrix, n_at_once), most_rows)
+
+
+def uncopied_spans(matrix: Matrix, most_rows: int) -> list[slice]:
+    """Do as `part_spans` for a search that copies no values, and so can take many more rows at a time."""
+    size = min(tuning.rows_within(_part_bytes(matrix), _BYTES_PER_ROW, PADDING), most_rows)
+    return [slice(first, min(first + size, len(matrix))) for first in range(0, len(matrix), size)]
 
 
 def _part_bytes(matrix: Matrix, n_at_once: int = 1) -> int:

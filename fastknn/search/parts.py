@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from . import blocks, collect, pairs
+from .arithmetic import DENSE_FROM
 from .machine import usable_memory
-from .mapped import MappedMatrix, convert, float_type, is_mapped, part_spans
+from .mapped import MappedMatrix, convert, float_type, is_mapped, is_ready, part_spans, uncopied_spans
 from .matrix import Matrix, offsets
 from .memory import require_memory
 from .merge import excluded_within, merge_nearest, most_queries
 from .neighbors import Neighbors
 from .operand import Operand
-from .plans import Search
+from .plans import DensePlan, Search
 from .threads import Advance, run_tasks, with_scratch
 
 if TYPE_CHECKING:
@@ -196,6 +197,11 @@ def _run_tiles(
     if type(search.rows.matrix) is not MappedMatrix and n_rows <= most_rows:
         search_part(_ALL)
         return
+    if len(query_spans) == 1 and _is_read_in_place(search):
+        # A sparse engine would copy them.
+        search = search._replace(arithmetic=search.arithmetic._replace(sparse_agrees=False))
+        run_tasks(search_part, uncopied_spans(search.rows.matrix, most_rows), 1)
+        return
     small = part_spans(search.rows.matrix, most_rows, search.n_threads)
     n_queries = search.queries.n_rows
     # Each part packs the queries anew, so they must be fewer than its rows.
@@ -204,6 +210,18 @@ def _run_tiles(
         run_tasks(partial(search_part, n_threads=1), small[1:], search.n_threads)
     else:
         run_tasks(search_part, part_spans(search.rows.matrix, most_rows), 1)
+
+
+def _is_read_in_place(search: Search) -> bool:
+    """Tell whether the dense engine can serve these few queries straight from the file."""
+    rows = Operand(search.rows.matrix, search.rows.summary)
+    if (
+        rows.matrix.starts is not None
+        or rows.summary.density < DENSE_FROM
+        or not is_ready(rows.matrix.values)
+    ):
+        return False
+    return DensePlan.packs_in_passing(search._replace(rows=rows))
 
 
 def _part(operand: Operand, span: slice, n_threads: int) -> Operand:

@@ -44,6 +44,12 @@ class _Layout:
         self.has_totals = not gaps and metric.n_sums > 0 and metric.n_cross_sums < metric.n_sums
 
         self.width = self.n_lanes * tile_panels(count_sums(metric, self.has_totals))
+        single_bytes = self.row_bytes + 4 * search.k
+        self.height = min(
+            tuning.rows_within(tuning.SINGLES_BYTES, single_bytes, self.width), tuning.MOST_SINGLES
+        )
+        once = not search.rows.lasting and search.rows is not search.queries
+        self.in_passing = once and search.queries.n_rows <= self.height
 
         chunk = tuning.BYTE_CHUNK if self.dtype == BYTE else tuning.FLOAT32_CHUNK
         chunks = self.dtype != FLOAT64 and arithmetic.degree != math.inf and self.n_steps > chunk
@@ -72,18 +78,19 @@ class DensePlan(Plan):
             return math.inf
         return _Layout(search).cycles + search.packing_cycles(_packing_cycles)
 
+    @staticmethod
+    def packs_in_passing(search: Search) -> bool:
+        """Tell whether this plan would hold no copy of the rows."""
+        return _Layout(search).in_passing
+
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self.layout = _Layout(search)
         self.cycles, self.dtype = self.layout.cycles, self.layout.dtype
         self.careful = search.arithmetic.careful_dense
-        single_bytes = self.layout.row_bytes + 4 * search.k
-        self.height = min(
-            tuning.rows_within(tuning.SINGLES_BYTES, single_bytes, self.layout.width), tuning.MOST_SINGLES
-        )
         self.singles, self.query_panels = self._pack(search.queries)
         self.row_panels: Panels | None = None
-        if search.rows.lasting or search.rows is search.queries or search.queries.n_rows > self.height:
+        if not self.layout.in_passing:
             side, self.row_panels = self._pack(search.rows)
         else:
             side, self.cycles = Side(search.rows.ids(), None), self.cycles + _packing_cycles(search.rows)
@@ -147,7 +154,7 @@ class DensePlan(Plan):
         return totals
 
     def tasks(self, task_cycles: float) -> Iterator[Task]:
-        search, width, height = self.search, self.layout.width, self.height
+        search, width, height = self.search, self.layout.width, self.layout.height
         n_queries, n_positions, mirrored = (
             search.queries.n_rows,
             padded(search.rows.n_rows, width),
