@@ -1,9 +1,11 @@
 """Large jobs against the same work in one process: from a memory-mapped file, and on two Dask workers."""
 
 import atexit
+import os
 from functools import cache, partial
 from tempfile import TemporaryFile
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -50,6 +52,7 @@ def out_of_core_self(size: Size) -> Trial:
 
 
 @cache
+@patch.dict(os.environ)  # Dask sets OMP_NUM_THREADS=1 in this process too, which would slow all that follows.
 def _two_workers() -> Any:
     from distributed import Client, LocalCluster
 
