@@ -14,7 +14,7 @@ def main() -> int:
     # These pin OpenBLAS to a slower kernel, which would flatter fastknn. NumPy reads them as it loads.
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(variable, None)
-    from .plots import write_plots
+    from .plots import add_peak_rate, write_plots
     from .workloads import select
 
     parser = _parser()
@@ -28,7 +28,11 @@ def main() -> int:
         return 0
     size = Size(arguments.size, sample_peers=not arguments.whole_peers)
     print(machine(), "", line(HEADINGS), sep="\n")
-    results = [result for row in workloads if (result := _run(row, size, arguments))]
+    results = []
+    for result in filter(None, (_run(row, size, arguments) for row in workloads)):
+        results.append(result)
+        if arguments.write:
+            add_peak_rate(result)
     print(f"\n{LEGEND}")
     if any(result.disagrees for result in results):
         print("Some results disagree, so their times mean nothing.", file=sys.stderr)

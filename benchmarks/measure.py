@@ -39,6 +39,8 @@ class Result:
     reference: Comparison | None = None
     notes: list[str] = field(default_factory=list)
     disagrees: bool = False
+    peak_rate: float = 0
+    """Multiply-adds a second in a matrix product, if that was timed beside it."""
 
     @property
     def ratio(self) -> float | None:

@@ -1,6 +1,6 @@
 """The three figures of the performance page."""
 
-from functools import cache
+import time
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +45,11 @@ def _speedups(results: list[Result]) -> Any:
 
 
 def _shares_of_peak(results: list[Result]) -> Any:
+    rates = [(row, *row.multiply_adds) for row in results if row.multiply_adds and row.peak_rate]
     shares = {}
-    for result in results:
-        if result.multiply_adds and result.workload.target.tuned and not result.workload.overhead:
-            work, dtype = result.multiply_adds
-            shares[result.workload.title] = 100 * work / result.seconds / _peak_rate(dtype)
+    for result, work, dtype in rates:
+        peak = max(row.peak_rate for row, _, kind in rates if kind == dtype)
+        shares[result.workload.title] = 100 * work / result.seconds / peak
     figure, axes = _bar_chart(list(shares))
     for place, share in enumerate(shares.values()):
         axes.barh(place, share, height=0.6, color=_BLUE)
@@ -64,11 +64,13 @@ def _shares_of_peak(results: list[Result]) -> Any:
     return figure
 
 
-@cache
-def _peak_rate(dtype: Any, side: int = 2048) -> float:
-    A, B = np.random.default_rng(0).random((2, side, side)).astype(dtype)
-    out = np.empty_like(A)
-    return side**3 / best_time(lambda: np.matmul(A, B, out=out))[0]
+def add_peak_rate(result: Result, side: int = 2048) -> None:
+    """Time BLAS just after a row that is to be plotted. Timed once and later, it may fall in a slow spell."""
+    if result.multiply_adds and result.workload.target.tuned and not result.workload.overhead:
+        A, B = np.random.default_rng(0).random((2, side, side)).astype(result.multiply_adds[1])
+        out = np.empty_like(A)
+        result.peak_rate = side**3 / best_time(lambda: np.matmul(A, B, out=out))[0]
+        time.sleep(0.3)  # Until BLAS's threads stop spinning.
 
 
 def _growth(size: Size) -> Any:
