@@ -87,12 +87,12 @@ def connect(address: str) -> Any:
     """Return a client of the scheduler at an address, or fail within seconds."""
     require_dask()
     from distributed import Client, Security
-    from distributed.comm import parse_address, resolve_address
+    from distributed.comm import get_address_host, parse_address
 
     # Checked here, as a client that fails on these hangs when it is collected.
     try:
-        resolve_address(address)
-    except (ValueError, OSError) as error:
+        get_address_host(address)
+    except ValueError as error:
         raise ValueError(
             f"{address!r} is not a scheduler's address, such as tcp://host:8786 ({error})"
         ) from error
