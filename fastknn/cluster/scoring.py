@@ -14,7 +14,7 @@ from ..scoring.compressed import spans
 from ..scoring.labels import as_labels, is_single
 from ..scoring.predictor import Predictor
 from ..scoring.recommender import Recommender
-from ..scoring.table import ROWS_PER_BLOCK, Table
+from ..scoring.table import BYTES_PER_ROW, ROWS_PER_BLOCK, Table
 from ..search.frames import frame_library
 from ..search.memory import require_memory
 from ..search.neighbors import Neighbors
@@ -25,8 +25,6 @@ from .search import find_nearest, pays_to_pair
 from .sources import CallerRows
 from .workers import Workers, connected
 
-# A result's five columns, twice over while its parts are joined.
-_BYTES_PER_ROW = 80
 _MOST_HELD_NEIGHBORS = 2**25
 
 
@@ -77,7 +75,7 @@ def recommend(
     if out is not None:
         return _write(batch, model, client, Path(out), progress)
     require_memory(
-        len(labels) * length * _BYTES_PER_ROW, "the table of recommendations", "pass a folder as out="
+        len(labels) * length * BYTES_PER_ROW, "the table of recommendations", "pass a folder as out="
     )
     with connected(client, model.options.get("n_jobs")) as workers:
         everyone = users is None and model.by == "user" and len(labels) * model.k <= _MOST_HELD_NEIGHBORS
@@ -122,7 +120,7 @@ def predict(
     batch = pairs_batch(model, Table(user=users, item=items), partial(_predict, model))
     if out is not None:
         return _write(batch, model, client, Path(out), progress)
-    require_memory(len(users) * _BYTES_PER_ROW, "the table of estimates", "pass a folder as out=")
+    require_memory(len(users) * BYTES_PER_ROW, "the table of estimates", "pass a folder as out=")
     with connected(client, model.options.get("n_jobs")) as workers:
         return _gather(batch, workers, progress)
 

@@ -18,12 +18,10 @@ from .compressed import gaps, parts, spans, take_rows, transposed
 from .donors import Donors, Wanted
 from .labels import as_labels, is_single
 from .model import Model, with_defaults
-from .table import ROWS_PER_BLOCK, Table
+from .table import BYTES_PER_ROW, ROWS_PER_BLOCK, Table
 from .weighting import WEIGHTS, Weighting, similarity_scale
 
 SOURCES = np.array(["neighbors", "baseline", "unknown_item", "unknown_user"], object)
-# A result's five columns, twice over while its blocks are joined.
-_BYTES_PER_ROW = 80
 # Each block measures its rows' distances anew, so a result that is wanted whole comes in large ones.
 _LARGE_BLOCK = 4 * ROWS_PER_BLOCK
 
@@ -260,7 +258,7 @@ class Predictor(Model):
         )
 
     def _require_room(self, rows: int, remedy: str) -> None:
-        require_memory(rows * _BYTES_PER_ROW, f"a table of up to {rows:,} estimates", f"use {remedy}")
+        require_memory(rows * BYTES_PER_ROW, f"a table of up to {rows:,} estimates", f"use {remedy}")
 
 
 def _check_clip(clip: Any) -> bool | tuple[float, float]:

@@ -19,11 +19,8 @@ from .labels import as_labels
 from .model import Model, warn_unknown, with_defaults
 from .ranking import catalog_of, rank, restricted
 from .similar import neighbor_blocks
-from .table import ROWS_PER_BLOCK, Table
+from .table import BYTES_PER_ROW, ROWS_PER_BLOCK, Table
 from .weighting import similarities, similarity_scale
-
-# A result's five columns, twice over while its blocks are joined.
-_BYTES_PER_ROW = 80
 
 
 class Recommender(Model):
@@ -108,7 +105,7 @@ class Recommender(Model):
         labels, positions = self._users(users)
         n, catalog = check_count(n, "n"), self._allowed(candidates, exclude)
         rows = len(labels) * min(n, len(catalog.in_order))
-        require_memory(rows * _BYTES_PER_ROW, "the table of recommendations", "use recommend_blocks")
+        require_memory(rows * BYTES_PER_ROW, "the table of recommendations", "use recommend_blocks")
         return Table.concatenate(self._blocks(labels, positions, n, catalog, ROWS_PER_BLOCK))
 
     def recommend_blocks(

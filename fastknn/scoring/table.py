@@ -9,6 +9,8 @@ import numpy as np
 
 # The usual size of one table in a stream of them.
 ROWS_PER_BLOCK = 2**20
+# A model's five columns, twice over while its blocks are joined.
+BYTES_PER_ROW = 80
 # A longer table shows half this many rows from each end.
 _ROWS_SHOWN = 20
 
