@@ -94,7 +94,7 @@ class Batch:
             yield table if span.start or self.opening is None else Table.concatenate([self.opening, table])
 
     def _from_workers(self, workers: Workers, scorer: "_Scorer", spans: list[slice]) -> Iterator[Table]:
-        shared = (workers.place(scorer),)
+        shared = (workers.keep(workers.place(scorer)),)
         n_tasks = math.ceil(_TASKS_PER_THREAD * workers.n_threads / len(spans))
         calls = (
             ((span.start, places), shared, self.keys[span][places])

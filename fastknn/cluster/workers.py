@@ -133,6 +133,7 @@ class Workers:
 
     def __init__(self, client: Any) -> None:
         self.client, self._futures = client, weakref.WeakSet[Any]()
+        self._anchors: list = []
         if not self._count():
             warnings.warn("the cluster has no workers yet; waiting for one to join", stacklevel=5)
 
@@ -166,6 +167,16 @@ class Workers:
         It goes into the task graph. Scattered data would be lost with the workers that hold it.
         """
         return self.submit(unwrap, *self._sent(value))
+
+    def keep(self, future: Any) -> Any:
+        """Let every worker that fetches a future's value keep it until the job ends, and return the future.
+
+        Dask drops all copies beyond the number of tasks that wait for it, so these tasks never start.
+        """
+        for _ in range(self._count()):
+            self._anchors.append(self.client.submit(id, future, pure=False, resources={"fastknn-never": 1}))
+        self._futures.update(self._anchors)
+        return future
 
     def _sent(self, value: Any) -> list:
         """Return the arguments from which `unwrap` gives a value back."""

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +15,7 @@ from fastknn import cluster
 from fastknn.cluster import workers
 from tests.distances.helpers import assert_same, floats, run_python, stars
 
-from .helpers import assert_same_table, dead_address, some_ratings, start_cluster
+from .helpers import assert_same_table, dead_address, some_ratings, start_cluster, wait_until
 
 distributed = pytest.importorskip("distributed")
 
@@ -45,6 +46,23 @@ def test_killing_workers_changes_nothing(client, monkeypatch, job, n_killed):
         assert_same_table(cluster.recommend(model, model.ratings_.users, client=client), model.recommend())
     client.wait_for_workers(2)
     assert not set(victims) & set(client.run(os.getpid).values())
+
+
+def test_workers_keep_the_model_while_the_caller_is_busy(client, monkeypatch):
+    model, scheduler, copies = fk.Recommender().fit(some_ratings(3000)), client.cluster.scheduler, []
+
+    def stall():
+        wait_until(lambda: not any(worker.processing for worker in scheduler.workers.values()))
+        (held,) = (task for key, task in list(scheduler.tasks.items()) if str(key).startswith("unwrap"))
+        copies.append(len(held.who_has))
+        client.amm.run_once()
+        time.sleep(0.3)
+        copies.append(len(held.who_has))
+
+    wait_until(lambda: not scheduler.tasks)
+    after_first_result(monkeypatch, stall)
+    cluster.recommend(model, model.ratings_.users, client=client)
+    assert copies[1] >= copies[0]
 
 
 @pytest.mark.parametrize("listening", [False, True])
