@@ -12,6 +12,7 @@ OLDEST = {
     "scipy": ("scipy", "1.15"),
     "narwhals": ("narwhals", "2.0"),
     "tqdm": ("tqdm", "4.66"),
+    "lazy_loader": ("lazy-loader", "0.4"),
     "matplotlib": ("matplotlib", "3.9"),
     "pyarrow": ("pyarrow", "18.0"),
     "python_calamine": ("python-calamine", "0.12"),

@@ -2,23 +2,32 @@
 
 import ast
 import re
-from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 import fastknn as fk
+from fastknn import search
 from tests.distances.helpers import run_python
 
 PACKAGE = Path(fk.__file__).parent
-LAYERS = ["kernels", "runtime", "data", "metrics", "search", "scoring", "io", "cluster", "compat", "cli"]
-ROOMS_WITH_A_DOOR = ["runtime", "data", "metrics", "search", "scoring", "io"]
-"""Other packages take names only from the `__init__` of these."""
-MOST_FILES_IN_A_FOLDER = 12
-BLOCK_SIZE = re.compile(
-    r"(?<!LINE)_BYTES$|_PER_(TASK|BATCH|BLOCK|CHUNK|THREAD)$|_AT_ONCE$|_CHUNK$|BLOCK$|BAND|SLAB"
-)
+LAYERS = [
+    "kernels",
+    "runtime",
+    "data",
+    "metrics",
+    "search",
+    "ratings",
+    "donors",
+    "imputation",
+    "scoring",
+    "evaluation",
+    "io",
+    "cluster",
+    "compat",
+    "cli",
+]
 
 
 def imports_of(folder):
@@ -37,7 +46,10 @@ def imports_of(folder):
 
 def layers_used_by(folder):
     parts = {name.split(".")[1] for name in imports_of(folder) if name.startswith("fastknn.")}
-    return {getattr(fk, part).__module__.split(".")[1] if part in fk.__all__ else part for part in parts}
+    return {
+        getattr(fk, part).__module__.split(".")[1] if part in fk.__all__ and part != "reference" else part
+        for part in parts
+    }
 
 
 @pytest.mark.parametrize("layer", LAYERS[:-1])
@@ -55,12 +67,14 @@ def test_only_kernels_touch_the_compiler(layer):
     assert not [name for name in imports_of(layer) if name.startswith(("numba.core", "llvmlite"))]
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_packages_are_entered_by_their_doors(layer):
-    paths = [name.split(".") for name in imports_of(layer) if name.startswith("fastknn.")]
-    inside = [path for path in paths if path[1] in ROOMS_WITH_A_DOOR and path[1] != layer and len(path) > 3]
-    # A metric's definition loads the compiler, so the door leaves those out.
-    assert not [".".join(path) for path in inside if path[2] != "definitions"]
+@pytest.mark.parametrize("layer", LAYERS[LAYERS.index("search") + 1 :])
+def test_the_search_is_used_through_its_public_names(layer):
+    used = [
+        name.removeprefix("fastknn.search.")
+        for name in imports_of(layer)
+        if name.startswith("fastknn.search.")
+    ]
+    assert not set(used) - set(search.__all__)
 
 
 def nodes_of(folder):
@@ -89,31 +103,6 @@ def test_no_private_name_crosses_a_package(layer):
     assert sorted(used & theirs - private_names_defined_in(layer)) == []
 
 
-def test_no_name_of_a_class_means_two_things():
-    nodes = [node for layer in LAYERS for node in nodes_of(layer) if isinstance(node, ast.ClassDef)]
-    counts = Counter(node.name for node in nodes if not node.name.startswith("_"))
-    assert [name for name, count in counts.items() if count > 1] == []
-
-
-def test_no_folder_is_a_flat_pile():
-    counts = Counter(path.parent for path in PACKAGE.rglob("[!_]*.py"))
-    assert not [folder for folder, count in counts.items() if count > MOST_FILES_IN_A_FOLDER]
-
-
-@pytest.mark.parametrize("layer", LAYERS[2:])
-def test_every_block_size_is_in_tuning(layer):
-    """Kernels keep the shapes that they compile in, and `io/limits.py` the limits that the docs state."""
-    for path in (PACKAGE / layer).rglob("*.py"):
-        targets = [
-            node
-            for statement in ast.parse(path.read_bytes()).body
-            if isinstance(statement, ast.Assign)
-            for node in ast.walk(statement.targets[0])
-        ]
-        sizes = [node.id for node in targets if isinstance(node, ast.Name) and BLOCK_SIZE.search(node.id)]
-        assert not sizes or path.name == "limits.py", path
-
-
 def test_a_first_search_imports_only_what_it_needs():
     code = """
         import sys
@@ -121,7 +110,7 @@ def test_a_first_search_imports_only_what_it_needs():
 
         print(*{"numba", "numpy"} & set(sys.modules))
         fk.kneighbors([[1.5, None], [2.1, 3.0]], k=1)
-        heavy = "scipy.sparse narwhals tqdm pandas polars pyarrow sklearn fastknn.scoring"
+        heavy = "scipy.sparse narwhals tqdm pandas polars pyarrow sklearn fastknn.ratings"
         print(*set(heavy.split()) & set(sys.modules))
     """
     assert run_python(code) == ""

@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
+from ..data.table import Table
 from ..metrics import Options, check_options
-from ..scoring import Lookup, Model, Ratings, SimilarRows, Table
+from ..ratings.labels import Lookup
+from ..ratings.ratings import Ratings
+from ..scoring.base import Model
+from ..scoring.similar import SimilarRows
 
 
 def fingerprint(value: Any) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..scoring import Table
+from ..data.table import Table
 from ..spelling import listed
 
 FINISHED = "_SUCCESS"

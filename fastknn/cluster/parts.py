@@ -10,8 +10,10 @@ from weakref import WeakSet
 
 import numpy as np
 
+from ..data.table import Table
+from ..data.ties import inverted
 from ..runtime import Advance, spans, tuning, unreported
-from ..scoring import Job, Table, inverted
+from ..scoring.job import Job
 from .fingerprint import fingerprint
 from .folder import PartsFolder
 from .workers import Workers

@@ -11,10 +11,15 @@ from typing import Any
 import numpy as np
 
 from ..data import Compressed, frame_library
+from ..data.table import Table
 from ..metrics import Options
 from ..requirements import require
 from ..runtime import check_flag, progress_bar, thread_count, tuning
-from ..scoring import Fitter, Job, Predictor, Recommender, Regressions, Table
+from ..scoring.job import Job
+from ..scoring.links import Fitter
+from ..scoring.predictor import Predictor
+from ..scoring.recommender import Recommender
+from ..scoring.regression import Regressions
 from ..search import Index, Neighbors
 from .parts import fill, folder_for, scored_parts
 from .search import find_nearest, pays_to_pair

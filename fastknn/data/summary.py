@@ -4,7 +4,6 @@ import math
 from functools import reduce
 from typing import NamedTuple
 
-from .. import kernels
 from ..runtime import FLOAT32, for_kernels, run_ranges
 from .matrix import Matrix
 
@@ -41,13 +40,15 @@ class Summary(NamedTuple):
 
 def summarize(matrix: Matrix, name: str, n_threads: int = 1) -> Summary:
     """Scan every value, and refuse an infinite one."""
+    from ..kernels.rows import scan  # Ratings and tables do without Numba.
+
     values, parts = for_kernels(matrix.values.reshape(-1)), []
     if matrix.values.dtype == bool:
         return Summary(len(values), len(values), 1.0, 1.0, False, 1.0)
 
     def work(first: int, stop: int) -> None:
         cells = math.prod(matrix.shape) if stop == len(values) else 0  # Only the last range counts them.
-        parts.append(Summary._make((cells, *kernels.scan(values[first:stop]), values.dtype == FLOAT32)))
+        parts.append(Summary._make((cells, *scan(values[first:stop]), values.dtype == FLOAT32)))
 
     run_ranges(work, len(values), len(values), n_threads)
     summary = reduce(Summary.merged, parts)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..scoring import Ratings
+from ..ratings.ratings import Ratings
 from ..spelling import option
 from . import formats, layouts
 from .files import Files

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from enum import Enum
 
-from ..scoring import plain
+from ..ratings.column_names import plain
 
 # In lower case. The long dashes are what word processors make of "-".
 MISSING_MARKS = frozenset(["", "-", "–", "—", "?", "na", "n/a", "nan", "null"])

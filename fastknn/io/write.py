@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ..data.table import Table
 from ..runtime import tuning
-from ..scoring import Table
 from ..spelling import option
 from .options import note
 from .words import FORMULA, SIGNED_NUMBER

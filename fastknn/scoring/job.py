@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.table import Table
+from ..ratings.labels import Lookup
 from ..runtime import require_memory
-from .inputs.labels import Lookup
-from .table import Table
 
 # A model's five columns, twice over while its blocks are joined.
 BYTES_PER_ROW = 80

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 from ..data import Compressed
+from ..data.compressed import take_rows, transposed
+from ..data.table import Table
+from ..donors.weighting import similarities, similarity_scale
 from ..kernels.scoring.weights import SimilarityScale
 from ..metrics import Options
+from ..ratings.feedback import Feedback, check_feedback
+from ..ratings.labels import as_labels
+from ..ratings.ratings import as_ratings
 from ..runtime import check_choice, check_count, spans, tuning
 from ..search import Index, Neighbors
 from ..spelling import option
-from .compressed import take_rows, transposed
-from .inputs.feedback import Feedback, check_feedback
-from .inputs.labels import as_labels
-from .inputs.ratings import as_ratings
+from .base import check_comparable, likings_of, with_defaults
 from .job import Job
-from .models.base import check_comparable, likings_of, with_defaults
-from .neighbors.weighting import similarities, similarity_scale
-from .table import Table
 
 FindAll = Callable[[Compressed, Options, int], Neighbors]
 """Finds every row's k nearest others somewhere else, such as on a cluster."""

@@ -15,3 +15,28 @@ from .settling import settled
 from .tiles.loop import Calls, Request, run_tiles
 from .tiles.nearest import Nearest
 from .tiles.schedule import Tile, grid, most_queries, triangle
+
+__all__ = [
+    "Calls",
+    "Index",
+    "Nearest",
+    "Neighbors",
+    "Operand",
+    "Request",
+    "Search",
+    "ThinOverlapWarning",
+    "Tile",
+    "as_searched",
+    "grid",
+    "kneighbors",
+    "most_queries",
+    "pairwise_distances",
+    "pairwise_overlap",
+    "pairwise_similarities",
+    "radius_neighbors",
+    "run_tiles",
+    "settled",
+    "triangle",
+    "unfilled",
+    "warn_if_thin",
+]

@@ -135,5 +135,5 @@ def test_a_killed_command_loses_and_repeats_no_row(run, client, monkeypatch, on_
 
 def test_a_scheduler_does_the_fit_too(run, client, monkeypatch):
     expected = run("recommend")
-    monkeypatch.delattr("fastknn.scoring.Fitter.solve")
+    monkeypatch.delattr("fastknn.scoring.links.Fitter.solve")
     assert run(f"recommend --scheduler {client.scheduler.address}") == expected

@@ -13,7 +13,8 @@ from fastknn.cluster import parts, scoring
 from fastknn.cluster.parcel import unwrap, wrap
 from fastknn.runtime import tuning
 from fastknn.runtime.tuning import forced
-from fastknn.scoring import Job
+from fastknn.scoring.job import Job
+from fastknn.scoring.links import Fitter
 
 from .helpers import assert_same_table, read_folder, snapshot, some_ratings, wait_until
 
@@ -49,7 +50,7 @@ def test_a_fit_on_the_cluster_has_the_same_bits(client, monkeypatch, settings):
     ratings = some_ratings()
     expected = fk.Recommender(k=9, **settings).fit(ratings).recommend()
     for step in "nearest", "solve":
-        monkeypatch.delattr(fk.scoring.Fitter, step)
+        monkeypatch.delattr(Fitter, step)
     assert_same_table(
         cluster.fit(fk.Recommender(k=9, **settings), ratings, client=client).recommend(), expected
     )

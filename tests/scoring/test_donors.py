@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastknn as fk
+from fastknn.data.compressed import transposed
 from fastknn.data.inputs import as_matrix
+from fastknn.data.ties import STRIDE
+from fastknn.donors import selection as module
 from fastknn.kernels.compressed import Entries
 from fastknn.kernels.scoring.runs import RUN
 from fastknn.kernels.scoring.selection import Cells, Scratch, Selection, select_from_block
 from fastknn.runtime import tuning
-from fastknn.scoring.compressed import transposed
-from fastknn.scoring.neighbors import donors as module
-from fastknn.scoring.neighbors.ties import STRIDE
 
 from .samples import N, assert_same, every_cell, sample
 

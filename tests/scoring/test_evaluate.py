@@ -4,9 +4,9 @@ from sklearn.metrics import ndcg_score
 
 import fastknn as fk
 from fastknn import reference
-from fastknn.scoring.compressed import entry_rows
-from fastknn.scoring.evaluation.comparison import _differences
-from fastknn.scoring.evaluation.splits import deal_folds
+from fastknn.data.compressed import entry_rows
+from fastknn.evaluation.comparison import _differences
+from fastknn.evaluation.splits import deal_folds
 
 from .samples import F, N, assert_same, sample
 

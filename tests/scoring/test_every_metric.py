@@ -11,8 +11,8 @@ from fastknn import reference
 from fastknn.cli import main
 from fastknn.compat import scipy as scipy_like
 from fastknn.compat import sklearn as sklearn_like
+from fastknn.data.ties import scramble
 from fastknn.metrics import METRIC_NAMES, metric_named
-from fastknn.scoring.neighbors.ties import scramble
 
 from .samples import every_cell, sample
 from .test_recommender import assert_as_oracle

@@ -5,7 +5,7 @@ import pytest
 
 import fastknn as fk
 from fastknn import reference
-from fastknn.scoring.inputs.feedback import Feedback
+from fastknn.ratings.feedback import Feedback
 
 from .samples import F, N, assert_same, sample
 from .test_recommender import COSINE, assert_as_oracle

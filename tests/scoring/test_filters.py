@@ -9,8 +9,8 @@ import pytest
 import fastknn as fk
 from fastknn import reference
 from fastknn.runtime import tuning
-from fastknn.scoring.models.base import UnknownItemWarning
-from fastknn.scoring.models.filters import UnknownUserWarning
+from fastknn.scoring.base import UnknownItemWarning
+from fastknn.scoring.filters import UnknownUserWarning
 
 from .samples import assert_same, sample
 

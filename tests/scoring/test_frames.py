@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 import fastknn as fk
-from fastknn.scoring.inputs.ratings import as_ratings
+from fastknn.ratings.ratings import as_ratings
 
 from .samples import N, assert_same, sample
 

@@ -8,7 +8,7 @@ import pytest
 
 import fastknn as fk
 from fastknn import reference
-from fastknn.scoring.neighbors.ties import scramble
+from fastknn.data.ties import scramble
 
 GAPS = {
     "height": [1.0, 1.25, None, 9.0, 9.5, 9.25],

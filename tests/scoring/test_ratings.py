@@ -9,9 +9,9 @@ import pytest
 from scipy import sparse
 
 from fastknn import Ratings
+from fastknn.ratings.labels import Lookup, as_labels
+from fastknn.ratings.ratings import RatedTwiceError
 from fastknn.reference.distances import as_dense
-from fastknn.scoring.inputs.labels import Lookup, as_labels
-from fastknn.scoring.inputs.ratings import RatedTwiceError
 
 from .samples import N
 

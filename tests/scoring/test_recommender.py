@@ -7,8 +7,8 @@ import fastknn as fk
 from fastknn import reference
 from fastknn.data import Dense
 from fastknn.runtime import tuning
-from fastknn.scoring.models.base import UnknownItemWarning
-from fastknn.scoring.models.ranking import catalog_of, rank
+from fastknn.scoring.base import UnknownItemWarning
+from fastknn.scoring.ranking import catalog_of, rank
 
 from .samples import F, N, assert_same, sample
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fastknn as fk
-from fastknn.scoring.evaluation.splits import fold_by_time
+from fastknn.evaluation.splits import fold_by_time
 
 from .samples import assert_same
 

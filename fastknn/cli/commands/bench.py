@@ -8,9 +8,11 @@ import numpy as np
 
 from ... import reference
 from ...data import Compressed
+from ...data.compressed import densified
+from ...data.table import Table
 from ...metrics import METRIC_NAMES, check_options, takes_p
+from ...ratings.ratings import Ratings
 from ...runtime import thread_count
-from ...scoring import Ratings, Table, densified
 from ...search import Index, Neighbors
 from ..flags import Output
 from ..messages import say

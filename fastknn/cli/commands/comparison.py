@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ...data.table import Table
+from ...evaluation.comparison import evaluate
+from ...evaluation.splits import why_not_by_time
 from ...io import read_lists
+from ...ratings.feedback import Feedback, usual_value
+from ...ratings.ratings import Ratings
 from ...requirements import require
-from ...scoring import Feedback, Ratings, Table, evaluate, usual_value, why_not_by_time
 from ..flags import Input, Output
 from ..inputs.data import load, read
 from ..messages import as_flag, say

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
-from ...scoring import Predictor, Recommender
+from ...scoring.predictor import Predictor
+from ...scoring.recommender import Recommender
 from ..messages import as_flag, say
 
 # The default of each kind comes first, since the others are measured against the first.

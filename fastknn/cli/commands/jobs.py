@@ -5,19 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ...data.table import Table
 from ...io import FileError, read_pairs
-from ...scoring import (
-    NEW_PERSON,
-    Feedback,
-    Job,
-    Lookup,
-    Predictor,
-    Recommender,
-    SimilarRows,
-    Table,
-    usual_value,
-    with_estimates,
-)
+from ...ratings.feedback import Feedback, usual_value
+from ...ratings.labels import Lookup
+from ...scoring.base import NEW_PERSON
+from ...scoring.job import Job
+from ...scoring.predictor import Predictor
+from ...scoring.recommender import Recommender, with_estimates
+from ...scoring.similar import SimilarRows
 from ..flags import Listing, People
 from ..inputs.data import Data
 from ..inputs.filters import item_filters, with_filed_users

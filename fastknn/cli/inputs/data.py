@@ -4,8 +4,10 @@ import math
 import unicodedata
 from dataclasses import astuple, dataclass, replace
 
+from ...data.compressed import column_lengths
 from ...io import load_ratings, quoted, read_titles, rough_number
-from ...scoring import Feedback, Ratings, column_lengths
+from ...ratings.feedback import Feedback
+from ...ratings.ratings import Ratings
 from ...spelling import spelled_by
 from ..flags import Input, TitlesFile
 from ..messages import as_flag, say

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...scoring import Ratings
+from ...ratings.ratings import Ratings
 
 USERS = 500
 # Each film's public mean rating out of 10, by the simulated group that favours it.

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...io import FileError, quoted, read_filter
-from ...scoring import Layers, Ratings
+from ...ratings.ratings import Ratings
+from ...scoring.filters import Layers
 from ..flags import Listing
 from ..messages import say
 from .data import Data

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ...io import clean, quoted
-from ...scoring import plain
+from ...ratings.column_names import plain
 from ..messages import say
 
 _SUGGESTIONS = 5

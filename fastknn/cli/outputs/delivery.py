@@ -12,7 +12,8 @@ from ..messages import say
 if TYPE_CHECKING:
     import numpy as np
 
-    from ...scoring import Job, Table
+    from ...data.table import Table
+    from ...scoring.job import Job
     from ..flags import JobOutput, Output
 
 _LONG_SEARCH = 3_000_000

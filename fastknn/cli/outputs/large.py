@@ -15,7 +15,9 @@ from .places import check_apart, check_target
 
 if TYPE_CHECKING:
     from ...cluster.workers import Workers
-    from ...scoring import Job, Ratings, Recommender
+    from ...ratings.ratings import Ratings
+    from ...scoring.job import Job
+    from ...scoring.recommender import Recommender
 
 
 def check_job_output(output: JobOutput, inputs: list[str | None]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...scoring import Table
+from ...data.table import Table
 
 _PANELS = {
     "predictor": ("rmse", "Predicting ratings", "RMSE (lower is better)"),

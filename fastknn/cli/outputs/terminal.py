@@ -11,7 +11,7 @@ import rich.console
 import rich.table
 from rich.text import Text
 
-from ...scoring import Table
+from ...data.table import Table
 from ..messages import printable, say
 
 # Nobody scrolls further, and drawing more takes seconds.

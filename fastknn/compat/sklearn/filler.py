@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 
 from ...data import as_matrix
+from ...data.compressed import transposed
+from ...data.ties import scramble
+from ...donors.selection import Donors
+from ...donors.weighting import Weighting, check_weights
+from ...imputation.neighbors import fill_gaps
 from ...kernels.scoring.selection import Selection
-from ...scoring import Donors, Weighting, check_weights, fill_gaps, scramble, transposed
 from ...search import Index
 from ..metrics import PeerMetric
 from .voting import called_weights

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from ...data import Compressed, Matrix, as_matrix
+from ...data.compressed import from_cells, joined, row_sums
+from ...data.ties import scramble
 from ...metrics import check_options
-from ...scoring import from_cells, joined, row_sums, scramble
 from ...search import Index
 from ..metrics import PeerMetric
 

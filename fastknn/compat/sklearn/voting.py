@@ -55,7 +55,7 @@ class _Voters(NamedTuple):
 
 class _VotingMixin(SearchMixin):
     def _fit_own(self, X: Any, y: Any) -> None:
-        from ...scoring import check_weights
+        from ...donors.weighting import check_weights
 
         super()._fit_own(X, y)
         if isinstance(self.weights, str):

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ...data.compressed import entries_of
+from ...donors.weighting import Weighting, similarities
 from ...kernels.scoring.weights import SimilarityScale
 from ...metrics import check_options
-from ...scoring import Biases, Center, Weighting, entries_of, similarities
+from ...scoring.centers import Biases, Center
 from ...search import Index
 from .similarities import Similarity, SurpriseDonors
 from .trainset import fit_biases, read_ratings

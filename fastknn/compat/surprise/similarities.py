@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...data import Compressed
+from ...donors.selection import Donors
 from ...metrics import Options, check_options
 from ...metrics.definitions.surprise import SurpriseCosine, SurpriseMSD, SurprisePearson
 from ...runtime import check_amount, check_choice, check_count
-from ...scoring import Donors
 from ...search import Index
 
 _CORE_METRICS = {"msd": "euclidean", "cosine": "cosine", "pearson": "pearson", "pearson_baseline": "cosine"}

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...data import Compressed
+from ...data.compressed import entries_of, entry_rows, transposed
 from ...kernels.scoring.biases import descend_once
 from ...runtime import check_amount, check_choice, check_count, offsets
-from ...scoring import alternating_biases, entries_of, entry_rows, transposed
+from ...scoring.centers import alternating_biases
 
 
 def read_lists(lists: Mapping[int, list], shape: tuple[int, int]) -> Compressed:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...scoring import Table, plain, role_of
+from ...data.table import Table
+from ...ratings.column_names import plain, role_of
 from ..formats import Encoded, Grid
 from ..layouts.columns import named
 from ..layouts.header import check_fields

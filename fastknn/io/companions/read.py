@@ -7,7 +7,8 @@ from os import PathLike
 
 import numpy as np
 
-from ...scoring import Table, plain, role_of
+from ...data.table import Table
+from ...ratings.column_names import plain, role_of
 from .. import layouts
 from ..files import Files
 from ..formats import Encoded, Grid

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from ...scoring import names_time, plain
+from ...ratings.column_names import names_time, plain
 from ..formats import Grid, as_text, blank
 from ..layouts.columns import named
 from ..layouts.header import check_fields, too_many_fields

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...scoring import role_of
+from ...ratings.column_names import role_of
 from ..options import FileError, quoted
 from ..words import Kind, clean, kind_of
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ...scoring import role_of
+from ...ratings.column_names import role_of
 from .. import limits
 from ..options import FileError, parsing
 from ..words import clean, names_id

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...scoring import SUGGESTIVE
+from ...ratings.column_names import SUGGESTIVE
 from ...spelling import option
 from ..formats import Grid
 from ..options import FileError, ReadOptions, if_lists

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from ...scoring import SUGGESTIVE, UNIX_TIME, names_time, plain, role_of
+from ...ratings.column_names import SUGGESTIVE, names_time, plain, role_of
+from ...ratings.times import UNIX_TIME
 from ...spelling import option
 from ..formats import Grid
 from ..options import FileError, ReadOptions, if_header, if_lists, note, quoted

@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...scoring import as_times, check_words, plain, time_columns, without_negatives, worth
+from ...ratings.column_names import plain, time_columns
+from ...ratings.events import check_words, without_negatives, worth
+from ...ratings.times import as_times
 from ...spelling import option
 from ..formats import Grid, as_text, encode
 from ..options import FileError, ReadOptions, naming, quoted

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ...scoring import plain
+from ...ratings.column_names import plain
 from ...spelling import option
 from ..formats import Grid
 from ..options import FileError, ReadOptions, note, quoted

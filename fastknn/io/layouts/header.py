@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...scoring import plain, role_of
+from ...ratings.column_names import plain, role_of
 from ...spelling import option
 from ..formats import Grid, blank
 from ..options import EmptyError, FileError, ReadOptions, if_header, if_lists, quoted

@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from ...scoring import Ratings, role_of
+from ...ratings.column_names import role_of
+from ...ratings.ratings import Ratings
 from ..formats import Encoded, RaggedRows, as_text, blank, place_of
 from ..options import EmptyError, FileError, ReadOptions, if_header, note
 from .labels import as_labels, is_blank, spelled, spellings

@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ...scoring import Events, RatedTwiceError, Ratings, plain
+from ...ratings.column_names import plain
+from ...ratings.events import Events, RatedTwiceError
+from ...ratings.ratings import Ratings
 from ...spelling import option
 from ..formats import Encoded, Grid, encode_sorted
 from ..options import FileError, ReadOptions, quoted

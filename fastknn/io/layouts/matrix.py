@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...scoring import RatedTwiceError, Ratings, without_negatives
+from ...ratings.events import RatedTwiceError, without_negatives
+from ...ratings.ratings import Ratings
 from ...spelling import option
 from .. import limits
 from ..formats import Grid

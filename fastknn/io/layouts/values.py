@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...scoring import Ratings, zeros_stand_out
+from ...ratings.ratings import Ratings
+from ...ratings.wide import zeros_stand_out
 from ...spelling import option
 from ..formats import Grid, encode
 from ..options import FileError, ReadOptions

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...scoring import SUGGESTIVE, Ratings, names_time, plain, role_of
+from ...ratings.column_names import SUGGESTIVE, names_time, plain, role_of
+from ...ratings.ratings import Ratings
 from ...spelling import option
 from ..formats import Grid, as_text, blank
 from ..options import FileError, ReadOptions, note, quoted

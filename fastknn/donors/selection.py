@@ -1,0 +1,319 @@
+"""Find, for cells of a matrix, the k nearest rows among those that have the cell's column: its donors.
+
+The distances come from an `Index` by the cheapest of four routes, which all give the same picks:
+
+- mostly filled data: a shortlist of each row's nearest rows settles nearly every cell;
+- many rows but few possible donors, as for one person's items: measure from the donors' side;
+- rows that share a column with few others: only the defined distances, compressed;
+- otherwise: full blocks of distances.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import Compressed, Matrix
+from ..data.compressed import column_lengths, entry_rows, pattern_of, row_sums, spans_by_cost, take_rows
+from ..kernels.compressed import Entries
+from ..kernels.scoring.runs import RUN
+from ..kernels.scoring.selection import (
+    Cells,
+    Narrowed,
+    Scratch,
+    Selection,
+    select_from_block,
+    select_from_lists,
+    select_from_shortlists,
+)
+from ..runtime import aligned_zeros, run_tasks, spans, thread_count, tuning
+from ..search import Index
+
+# Full rows with no more distances than this, for each indexed value, are too cheap to be worth avoiding.
+FULL_PAIRS_PER_VALUE = 32
+# A column with at least this share of the rows is common enough to be found on a shortlist.
+_COMMON = 1 / 8
+# A shortlist, a list of defined distances or a set of donors must be this much shorter than what it replaces.
+_SAVING = 8
+_LONGEST_SHORTLIST = 512
+_TIE_ROOM = 4
+
+
+class Wanted(NamedTuple):
+    """Cells that need donors, as arrays of shape (cells,), sorted by query."""
+
+    positions: np.ndarray  # In the caller's order.
+    queries: np.ndarray
+    columns: np.ndarray
+
+    def take(self, key: np.ndarray | slice) -> "Wanted":
+        return Wanted(self.positions[key], self.queries[key], self.columns[key])
+
+
+Consumer = Callable[[Wanted, Selection], None]
+
+
+class Donors:
+    """The rows of an index, ready to lend their values.
+
+    Parameters
+    ----------
+    index : Index
+        Built on `rows`.
+    rows : Matrix of shape (n_rows, n_columns)
+    holders : compressed Matrix of shape (any, n_rows)
+        Which rows have each column: as a rule, `rows` transposed. A pick is an entry of this matrix,
+        so ``holders.columns[entry]`` is the donor and ``holders.values[entry]`` its value.
+    stride : int
+        `ties.STRIDE` breaks ties by the scramble, and 0 by the order of the rows. Where most cells meet a
+        long tie, as in imputing, it is faster to put the rows in scrambled order beforehand.
+    """
+
+    own_distance = math.nan
+    """A subclass may let each row be its own donor at this distance, whatever the metric says of it."""
+    has_shortlists = True
+    """A shortlist knows no `own_distance`, and breaks ties by row; the other routes do by entry of `holders`."""
+
+    def __init__(self, index: Index, rows: Matrix, holders: Compressed, stride: int = 0) -> None:
+        self.index, self.rows, self.holders, self.stride = index, rows, holders, stride
+        self.pattern = pattern_of(holders)
+        self.lengths = holders.lengths()
+        self.longest = int(self.lengths.max(initial=0))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.index, self.rows, self.holders), {"stride": self.stride}
+
+    def select(
+        self,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        consume: Consumer,
+        *,
+        k: int,
+        queries: Matrix | None = None,
+        limit: float = math.inf,
+    ) -> None:
+        """Pick donors by distance, and pass them on in bounded chunks.
+
+        Parameters
+        ----------
+        rows, columns : integer ndarray of shape (cells,)
+            The cells, in any order. They must be in range.
+        consume : callable
+            Called as ``consume(wanted, selection)`` on worker threads, once for each cell in all.
+            ``wanted.positions`` says which cells these are. The arrays are reused afterwards.
+        k : int
+        queries : Matrix of shape (any, n_columns), optional
+            The matrix that `rows` refers to. By default the indexed one.
+        limit : float
+            The largest distance at which a row may be a donor.
+        """
+        if not len(rows):
+            return
+        # One sort of packed keys is several times faster than an argsort.
+        shift = len(rows).bit_length()
+        keys = rows.astype(np.int64) << shift | np.arange(len(rows))
+        keys.sort()
+        positions = keys & (2**shift - 1)
+        wanted = Wanted(positions, (keys >> shift).astype(np.int32), columns[positions].astype(np.int32))
+        asking = self.rows if queries is None else queries
+        with np.errstate(over="ignore"):
+            # Rounded as the distances are, so that every route cuts at the same one.
+            limit = float(np.result_type(asking.values, self.rows.values).type(limit))
+        search = _Search(self, asking, queries is None, max(1, min(k, self.longest)), limit, consume)
+        for route in (search.from_donors, search.from_shortlists, search.from_lists, search.from_blocks):
+            if len(wanted.positions):
+                wanted = route(wanted)
+
+    @cached_property
+    def entry_of(self) -> np.ndarray:
+        """The entry of `holders` for each (row, column), or -1."""
+        size = len(self.holders.values)
+        table = np.full((len(self.rows), len(self.holders)), -1, np.int32 if size < 2**31 else np.int64)
+        table[self.holders.columns, entry_rows(self.holders)] = np.arange(size, dtype=table.dtype)
+        return table
+
+    @cached_property
+    def column_reach(self) -> np.ndarray:
+        """To how many indexed rows each of their columns can lead a query.
+
+        A pair that must share n columns shares one besides the n − 1 fullest, so those lead nowhere new.
+        """
+        lengths, options = column_lengths(self.rows.compressed()), self.index.options
+        least = max(options.min_overlap, options.definition.least_overlap if options.missing == "skip" else 0)
+        lengths[np.argsort(-lengths)[: max(least - 1, 0)]] = 0
+        return lengths
+
+
+class _Group(NamedTuple):
+    """Wanted cells, with their distinct queries and where each one's cells begin."""
+
+    wanted: Wanted
+    queries: np.ndarray
+    starts: np.ndarray
+
+    @staticmethod
+    def of(wanted: Wanted) -> "_Group":
+        firsts = np.flatnonzero(np.diff(wanted.queries, prepend=-1))
+        return _Group(wanted, wanted.queries[firsts], np.append(firsts, len(wanted.queries)))
+
+    def part(self, span: slice) -> "_Group":
+        starts = self.starts[span.start : span.stop + 1]
+        return _Group(self.wanted.take(slice(starts[0], starts[-1])), self.queries[span], starts - starts[0])
+
+    def slots(self) -> np.ndarray:
+        """Return the position of each cell's query among the distinct ones."""
+        return np.repeat(np.arange(len(self.queries), dtype=np.int32), np.diff(self.starts))
+
+
+@dataclass(frozen=True)
+class _Search:
+    """One call of `Donors.select`. Each route settles the cells that suit it and returns the others."""
+
+    donors: Donors
+    queries: Matrix
+    bars_self: bool
+    k: int
+    limit: float
+    consume: Consumer
+
+    def from_donors(self, wanted: Wanted) -> Wanted:
+        """Use the symmetry of distances, when the cells' columns hold far fewer rows than are asking."""
+        donors, group = self.donors, _Group.of(wanted)
+        most = min(len(group.queries) // 2, tuning.PAIRS_FROM_DONORS // len(donors.rows))
+        if self.queries is not donors.rows or donors.lengths[wanted.columns].max() > most:
+            return wanted
+        asked, lends = np.zeros(len(donors.holders), bool), np.zeros(len(donors.rows), bool)
+        asked[wanted.columns] = True
+        lends[take_rows(donors.holders, np.flatnonzero(asked)).columns] = True
+        rows = np.flatnonzero(lends).astype(np.int32)
+        if len(rows) > most:
+            return wanted
+        distances = donors.index.distances(take_rows(donors.rows, rows)).T
+        for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // max(len(rows), 1)):
+            part = group.part(span)
+            starts = np.arange(len(part.queries) + 1) * len(rows)
+            flat = np.ascontiguousarray(distances[part.queries]).ravel()
+            self._select_from_lists(part, Entries(starts, np.tile(rows, len(part.queries)), flat))
+        return wanted.take(slice(0))
+
+    def from_shortlists(self, wanted: Wanted) -> Wanted:
+        """Look for common columns among each query's nearest rows, rather than among all their holders."""
+        donors, n_rows = self.donors, len(self.donors.rows)
+        if not donors.has_shortlists or len(donors.holders.values) < _COMMON * n_rows * len(donors.holders):
+            return wanted
+        lengths = donors.lengths[wanted.columns]
+        common = lengths >= _COMMON * n_rows
+        fill = lengths.min(where=common, initial=n_rows) / n_rows
+        # The expected need, and four standard deviations more.
+        depth = math.ceil((self.k + 4 * math.sqrt(self.k * (1 - fill)) + 2) / fill)
+        group = _Group.of(wanted.take(common))
+        # A query with a rare column gets measured twice, which only long scans for its others can repay.
+        repaid = common.all() or lengths.sum(where=common) > 4 * n_rows * len(group.queries)
+        if depth > min(_LONGEST_SHORTLIST, n_rows // _SAVING) or not repaid:
+            return wanted
+        unsettled = np.zeros(wanted.positions.max() + 1, bool)
+        # The scramble must see the whole of a tie at the k-th place, which can outrun the first shortlist.
+        longer = min(_LONGEST_SHORTLIST, n_rows // _SAVING, _TIE_ROOM * depth)
+        for length in (depth, longer) if donors.stride and longer > depth else (depth,):
+            unsettled[:] = False
+            for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // length):
+                self._select_from_shortlists(group.part(span), length, unsettled)
+            if not unsettled.any():
+                break
+            group = _Group.of(group.wanted.take(unsettled[group.wanted.positions]))
+        unsettled[wanted.positions[~common]] = True
+        return wanted.take(unsettled[wanted.positions])
+
+    def from_lists(self, wanted: Wanted) -> Wanted:
+        """Fetch only the defined distances of the queries that share a column with few rows."""
+        donors, group = self.donors, _Group.of(wanted)
+        few = len(group.queries) * len(donors.rows) <= FULL_PAIRS_PER_VALUE * donors.rows.values.size
+        if few or donors.index.options.min_overlap == 0:
+            return wanted
+        queries = take_rows(self.queries, group.queries).compressed()
+        reach = row_sums(queries, donors.column_reach[queries.columns]).astype(np.int64)
+        lonely = reach * _SAVING <= len(donors.rows)
+        chosen = np.repeat(lonely, np.diff(group.starts))
+        group = _Group.of(wanted.take(chosen))
+        for span in spans_by_cost(reach[lonely], tuning.PAIRS_PER_BATCH):
+            part = group.part(span)
+            near = donors.index.radius_neighbors(take_rows(self.queries, part.queries), radius=self.limit)
+            lists = Entries(
+                near.indptr.astype(np.int64), near.indices.astype(np.int32, copy=False), near.data
+            )
+            self._select_from_lists(part, lists)
+        return wanted.take(~chosen)
+
+    def from_blocks(self, wanted: Wanted) -> Wanted:
+        group, holders = _Group.of(wanted), self.donors.pattern
+
+        def select(first: int, block: np.ndarray) -> None:
+            part, scratch = group.part(slice(first, first + len(block))), self._scratch(block.dtype)
+            for chunk, cells, picks in self._chunks(part.wanted, part.slots()):
+                select_from_block(block, cells, holders, self.limit, scratch, picks)
+                self.consume(chunk, picks)
+
+        self.donors.index.map_distances(take_rows(self.queries, group.queries), select)
+        return wanted.take(slice(0))
+
+    def _select_from_lists(self, group: _Group, lists: Entries) -> None:
+        def select(wanted: Wanted, slots: np.ndarray) -> None:
+            dtype = lists.values.dtype
+            spread, scratch = np.full(len(self.donors.rows), np.nan, dtype), self._scratch(dtype)
+            room = int(np.diff(lists.starts).max()) if self.donors.has_shortlists else 0
+            found = Narrowed(np.empty(room, np.uint32), np.empty(room, np.int64))
+            for chunk, cells, picks in self._chunks(wanted, slots):
+                select_from_lists(
+                    lists, spread, found, cells, self.donors.pattern, self.limit, scratch, picks
+                )
+                self.consume(chunk, picks)
+
+        self._on_threads(group, select)
+
+    def _select_from_shortlists(self, group: _Group, depth: int, unsettled: np.ndarray) -> None:
+        index, entry_of = self.donors.index, self.donors.entry_of
+        if self.bars_self and 2 * len(group.queries) > len(self.queries) <= tuning.PAIRS_PER_BATCH // depth:
+            # Among all the rows, each pair is measured only once.
+            distances, nearest = (field[group.queries] for field in index.kneighbors(k=depth)[:2])
+        else:
+            own = group.queries if self.bars_self else None
+            distances, nearest, _ = index.kneighbors(
+                take_rows(self.queries, group.queries), k=depth, exclude=own
+            )
+
+        def select(wanted: Wanted, slots: np.ndarray) -> None:
+            for chunk, cells, picks in self._chunks(wanted, slots):
+                select_from_shortlists(
+                    nearest, distances, entry_of, self.donors.pattern, cells, self.limit, picks
+                )
+                settled = picks.counts >= 0
+                if not settled.all():
+                    unsettled[chunk.positions[~settled]] = True
+                    chunk, picks = chunk.take(settled), Selection(*(field[settled] for field in picks))
+                if settled.any():
+                    self.consume(chunk, picks)
+
+        self._on_threads(group, select)
+
+    def _on_threads(self, group: _Group, select: Callable[[Wanted, np.ndarray], None]) -> None:
+        slots, n_threads = group.slots(), thread_count(self.donors.index.options.n_jobs)
+        tasks = list(spans(len(slots), tuning.CELLS_PER_TASK))
+        run_tasks(lambda span: select(group.wanted.take(span), slots[span]), tasks, n_threads)
+
+    def _chunks(self, wanted: Wanted, slots: np.ndarray) -> Iterator[tuple[Wanted, Cells, Selection]]:
+        donors, size = self.donors, max(1, min(len(slots), tuning.SLOTS_PER_CHUNK // self.k))
+        room = np.empty(size, np.int32), np.zeros((size, self.k), np.int64), np.zeros((size, self.k))
+        barred = wanted.queries if self.bars_self else np.full(len(slots), -1, np.int32)
+        for span in spans(len(slots), size):
+            chunk = wanted.take(span)
+            picks = Selection(*(field[: len(chunk.positions)] for field in room))
+            cells = Cells(slots[span], chunk.columns, barred[span], donors.own_distance, donors.stride)
+            yield chunk, cells, picks
+
+    def _scratch(self, dtype: np.dtype) -> Scratch:
+        size = self.donors.longest + RUN
+        return Scratch(aligned_zeros((size,), dtype), np.empty(size), np.empty(size, np.uint32))

@@ -1,0 +1,15 @@
+from .api import read_ratings as read_ratings
+from .companions.read import read_filter as read_filter
+from .companions.read import read_lists as read_lists
+from .companions.read import read_pairs as read_pairs
+from .companions.read import read_titles as read_titles
+from .options import FileError as FileError
+from .options import FileWarning as FileWarning
+from .options import ReadOptions as ReadOptions
+from .options import quoted as quoted
+from .read import load_ratings as load_ratings
+from .words import clean as clean
+from .words import rough_number as rough_number
+from .write import whole_or_absent as whole_or_absent
+from .write import write_csv as write_csv
+from .write import write_parquet as write_parquet

@@ -1,0 +1,309 @@
+"""Ratings with labelled users and items."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..data import Compressed, as_matrix, decoded
+from ..data.compressed import keep_entries
+from ..runtime import check_choice
+from . import frames
+from .column_names import time_columns
+from .events import DUPLICATES, NEGATIVES, Events, RatedTwiceError, check_words, without_negatives, worth
+from .labels import Lookup, as_array, as_labels, check_distinct, distinct_cells, encode
+from .times import as_times
+from .wide import check_zeros, could_be_triples, gap_marks, split_off_users
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Ratings:
+    """What some users think of some items. Build one with a ``from_`` method or `read_ratings`.
+
+    Attributes
+    ----------
+    users : ndarray of shape (n_users,)
+    items : ndarray of shape (n_items,)
+        Labels: integers, or Python strings with dtype object.
+    matrix : scipy.sparse.csr_array of shape (n_users, n_items)
+        A copy of the ratings, made on first use. A stored zero is a rating; an absent entry is not.
+    rows : Compressed
+        The ratings in checked form, which any search function takes at no cost.
+    times : ndarray of shape (n_ratings,), or None
+        When each rating was given, in the order of ``matrix.data``: numbers, or datetime64. A pair with
+        several events has the time of the first, or with ``duplicates="last"`` of the latest.
+    """
+
+    def __init__(
+        self, users: np.ndarray, items: np.ndarray, rows: Compressed, events: Events | None = None
+    ) -> None:
+        self.users, self.items, self.rows = users, items, rows
+        # The log is kept only for its times.
+        self.events = events if events is not None and events.when is not None else None
+        self.user_lookup, self.item_lookup = Lookup(users, "user"), Lookup(items, "item")
+
+    @classmethod
+    def from_triples(
+        cls,
+        users: Any,
+        items: Any,
+        values: Any,
+        *,
+        duplicates: str = "error",
+        time: Any = None,
+        negatives: str | None = None,
+    ) -> "Ratings":
+        """Collect ratings from three sequences, ordering users and items by sorted label.
+
+        Parameters
+        ----------
+        users, items : array_like of shape (n_ratings,)
+            Integers or text.
+        values : array_like of shape (n_ratings,)
+            NaN and None are not ratings, though their user and item are kept.
+        duplicates : {"error", "last", "mean", "sum", "count", "max"}
+            What a pair with several values gets. "error" allows only equal ones, and "last" takes the
+            latest by `time`, or else by position.
+        time : array_like of shape (n_ratings,), optional
+            When each was given: numbers, datetimes, or dates as text.
+        negatives : {"error", "drop", "keep"}, optional
+            What to do with values below 0. By default they are an error with "sum" and "count".
+        """
+        sides = encode(as_labels(users, "users")), encode(as_labels(items, "items"))
+        return cls._collect(sides, values, duplicates, time, negatives)
+
+    @classmethod
+    def from_codes(
+        cls,
+        user_labels: Any,
+        item_labels: Any,
+        user_codes: Any,
+        item_codes: Any,
+        values: Any,
+        *,
+        duplicates: str = "error",
+        time: Any = None,
+        negatives: str | None = None,
+    ) -> "Ratings":
+        """Do as ``from_triples(user_labels[user_codes], item_labels[item_codes], values)``, but faster.
+
+        This suits dictionary-encoded columns. Labels may come in any order, be repeated or go unused.
+        """
+        sides = _recode(user_labels, user_codes, "user"), _recode(item_labels, item_codes, "item")
+        return cls._collect(sides, values, duplicates, time, negatives)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        user: Any = "userId",
+        item: Any = "movieId",
+        rating: Any = "rating",
+        *,
+        duplicates: str = "error",
+        values: Any = None,
+        time: Any = None,
+        negatives: str | None = None,
+    ) -> "Ratings":
+        """Collect ratings from the named columns of a long pandas, Polars or Arrow frame.
+
+        With ``rating=None`` every row counts as a rating of 1. If that column holds words for events,
+        `values` says what each is worth, as in ``{"view": 1, "purchase": 5}``. `time` names a column of
+        times. Otherwise as `from_triples`.
+        """
+        if not frames.is_frame(frame):
+            import narwhals
+
+            frame = narwhals.from_native(frame, eager_only=True).to_arrow()
+        names = frames.column_names(frame)
+        for argument, name in {"user": user, "item": item, "rating": rating, "time": time}.items():
+            if name not in names and (name is not None or argument in ("user", "item")):
+                raise ValueError(f"the frame has no column {name!r}; set {argument}= to one of {names}")
+        if values is None:
+            numbers = np.ones(len(frame)) if rating is None else frame[rating]
+        elif rating is None:
+            raise ValueError(f"values= needs a column of events; set rating= to one of {names}")
+        else:
+            numbers, negatives = _worth_of(frame[rating], check_words(values), rating), negatives or "keep"
+        times = None if time is None else frame[time]
+        return cls.from_triples(
+            frame[user], frame[item], numbers, duplicates=duplicates, time=times, negatives=negatives
+        )
+
+    @classmethod
+    def from_matrix(cls, X: Any, users: Any = None, items: Any = None, *, na_values: Any = None) -> "Ratings":
+        """Take ratings from a matrix with a row per user and a column per item, keeping their order.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or frame of shape (n_users, n_items)
+            False, and the unstored cells of a sparse matrix or frame, are gaps.
+        users : array_like of shape (n_users,), or the name of a frame's column, optional
+            By default a frame's column of users, a pandas frame's index, or else 0, 1, 2 and so on.
+        items : array_like of shape (n_items,), optional
+            By default a frame's column names, or else 0, 1, 2 and so on.
+        na_values : number, sequence of numbers or "", optional
+            What else stands for a gap, or "" for nothing. A table whose gaps seem to be filled with
+            zeros is an error without it.
+        """
+        X = decoded(X)
+        if frames.is_frame(X):
+            X, users = split_off_users(X, users)
+            items = frames.column_names(X) if items is None else items
+        matrix = frames.stored_cells(X) if frames.is_sparse_frame(X) else as_matrix(X, "X")
+        users = _axis_labels(users, matrix.shape[0], "users")
+        items = _axis_labels(matrix.labels if items is None else items, matrix.shape[1], "items")
+        rows = matrix.compressed()
+        _finite(rows.values, "X")
+        marks = gap_marks(0 if na_values is None and frames.is_boolean(X) else na_values)
+        if len(marks):
+            rows = keep_entries(rows, ~np.isin(rows.values, marks.astype(rows.values.dtype)))
+        elif na_values is None:
+            check_zeros(rows, "Ratings.from_matrix(X, na_values=0)", 'Ratings.from_matrix(X, na_values="")')
+        # A later change to X must not reach a fitted model.
+        return cls(users, items, replace(rows.copy() if rows is matrix else rows, labels=None))
+
+    @classmethod
+    def _collect(
+        cls, sides: tuple, values: Any, duplicates: str, time: Any, negatives: str | None
+    ) -> "Ratings":
+        (users, rows), (items, columns) = sides
+        check_choice(duplicates, "duplicates", DUPLICATES)
+        check_choice(negatives or "keep", "negatives", NEGATIVES)
+        values = as_values(values, "values")
+        if not len(rows) == len(columns) == len(values):
+            raise ValueError(
+                "users, items and values must be of one length, "
+                f"not {len(rows):,}, {len(columns):,} and {len(values):,}"
+            )
+        are_counts = duplicates in ("sum", "count")
+        values = without_negatives(values, negatives, are_counts, partial(_refusal, values, "the values"))
+        when = None
+        if time is not None:
+            if np.shape(time) != values.shape:
+                raise ValueError(f"time must hold one time for each of the {len(values):,} values")
+            # Copies, since a later change to the caller's arrays must not reach these.
+            when = partial(np.take, as_times(time, partial(_refusal, time, "the times")).copy())
+            values = values.copy()
+        events = Events((len(users), len(items)), rows, columns, values, duplicates, when)
+        try:
+            return cls(users, items, events.merged(), events)
+        except RatedTwiceError as error:
+            raise error.labelled(users, items) from None
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        return None if self.events is None else self.events.pair_times()
+
+    def without_times(self) -> "Ratings":
+        """Return the same ratings without the log behind their times, which takes more memory than they do."""
+        return self if self.events is None else Ratings(self.users, self.items, self.rows)
+
+    @cached_property
+    def matrix(self) -> "csr_array":
+        # Some libraries edit sparse input in place, which must not reach the models that share `rows`.
+        return self.rows.to_csr().copy()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of users and of items."""
+        return self.rows.shape
+
+    def __len__(self) -> int:
+        """Return the number of ratings."""
+        return len(self.rows.values)
+
+    def __reduce__(self) -> tuple:
+        return Ratings, (self.users, self.items, self.rows, self.events)
+
+    def __repr__(self) -> str:
+        values = self.rows.values
+        scale = f" from {values.min():g} to {values.max():g}" if len(values) else ""
+        return (
+            f"<Ratings: {len(self.users):,} users, {len(self.items):,} items, {len(self):,} ratings{scale}>"
+        )
+
+
+def as_ratings(ratings: Any, *, timed: bool = False) -> Ratings:
+    """Return a `Ratings` as it is, and make one from a long frame or from what `Ratings.from_matrix` takes.
+
+    If `timed`, a long frame's column of times is read too.
+    """
+    if isinstance(ratings, Ratings):
+        return ratings
+    ratings = frames.with_index_as_columns(ratings)
+    if frames.is_frame(ratings) and frames.is_long(ratings):
+        try:
+            times = time_columns(frames.column_names(ratings)) if timed else []
+            time = times[0] if len(times) == 1 else None
+            made = Ratings.from_frame(ratings, *frames.long_columns(ratings), time=time)
+        except RatedTwiceError as error:
+            raise ValueError(f"{error} to Ratings.from_frame") from None
+        check_zeros(made.rows, "only the other rows", "Ratings.from_frame(frame, user, item, rating)")
+        return made
+    made = Ratings.from_matrix(ratings)
+    if could_be_triples(made.rows):
+        raise ValueError(
+            f"this table of {made.shape[1]} columns has no gaps, and seems to hold a user and an item in each "
+            "row; if so, pass it through Ratings.from_frame or Ratings.from_triples, and if each column is an "
+            "item, through Ratings.from_matrix"
+        )
+    return made
+
+
+def as_values(values: Any, name: str) -> np.ndarray:
+    """Return a sequence of ratings as float32 or float64, with NaN for a missing one."""
+    array = as_array(values)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be a flat sequence of ratings, but its shape is {array.shape}")
+    if type(array) is not np.ndarray or array.dtype.kind not in "biuf":
+        array = as_matrix(array[None], name).values[0]
+    return _finite(array if array.dtype == np.float32 else array.astype(np.float64, copy=False), name)
+
+
+def _finite(values: np.ndarray, name: str) -> np.ndarray:
+    if np.isinf(values).any():
+        raise ValueError(f"{name} holds an infinite rating; use NaN for a missing one")
+    return values
+
+
+def _axis_labels(labels: Any, count: int, name: str) -> np.ndarray:
+    if labels is None:
+        return np.arange(count)
+    labels = as_labels(labels, name).copy()
+    if len(labels) != count:
+        raise ValueError(f"X has {count:,} {name}, but {len(labels):,} labels were given for them")
+    check_distinct(labels, name)
+    return labels
+
+
+def _recode(labels: Any, codes: Any, noun: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels in use, sorted and distinct, and the codes renumbered to match."""
+    labels, codes = as_labels(labels, f"{noun}_labels"), np.asarray(codes)
+    if not codes.size:
+        return labels[:0], np.zeros(0, np.int32)
+    if codes.ndim != 1 or codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= len(labels):
+        raise ValueError(f"{noun}_codes must be a flat sequence of positions in {noun}_labels")
+    used = np.zeros(len(labels), bool)
+    used[codes] = True
+    renumbered = np.zeros(len(labels), np.int32)
+    distinct, renumbered[used] = encode(labels[used])
+    return distinct, renumbered.take(codes)
+
+
+def _worth_of(column: Any, values: dict[str, float], name: Any) -> np.ndarray:
+    words, codes = distinct_cells(as_array(column))
+
+    def refuse(code: int, problem: str) -> ValueError:
+        return _refusal(column, f"column {name!r}", int((codes == code).argmax()), problem)
+
+    return worth(words, values, refuse)[codes]
+
+
+def _refusal(cells: Any, name: str, row: int, problem: str) -> ValueError:
+    return ValueError(
+        f"{as_array(cells)[row : row + 1].tolist()[0]!r}, at position {row:,} of {name}, {problem}"
+    )

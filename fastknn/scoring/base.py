@@ -1,0 +1,148 @@
+"""What `Predictor`, `Recommender` and the lists of similar rows have in common."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data import Compressed, Dense
+from ..data.compressed import entry_rows, from_cells
+from ..data.table import Table
+from ..metrics import METRIC_SPELLINGS, Options, check_options, metric_named
+from ..ratings import frames
+from ..ratings.feedback import Feedback, usual_value
+from ..ratings.labels import as_labels, check_distinct
+from ..ratings.ratings import Ratings, as_ratings, as_values
+from ..runtime import check_choice, check_count, warn_caller
+from ..search import Index
+from ..spelling import listed, option
+
+DEFAULT_SHRINKAGE = 50
+NEW_PERSON = "new"
+
+
+class UnknownItemWarning(UserWarning):
+    """Some items were ignored, because the model was not fitted on them."""
+
+
+def with_defaults(options: dict[str, Any], *, for_lists: bool) -> tuple[dict[str, Any], Options]:
+    """Return distance options with the defaults that suit ratings, and checked. None stands for the default."""
+    options = {name: value for name, value in options.items() if value is not None}
+    metric = metric_named(check_choice(options.get("metric", "euclidean"), "metric", METRIC_SPELLINGS))
+    if for_lists and metric.missing_in_lists == "zero":
+        options.setdefault("missing", "zero")
+    checked = check_options(**options)
+    if "shrinkage" in options or checked.missing == "zero" or checked.definition.why_no_shrinkage(checked):
+        return options, checked
+    options["shrinkage"] = DEFAULT_SHRINKAGE
+    return options, check_options(**options)
+
+
+def check_comparable(ratings: Ratings, options: Options) -> None:
+    """Refuse ratings from which these options can learn nothing."""
+    values = ratings.rows.values
+    if not len(values):
+        raise ValueError("there are no ratings: every value is missing")
+    if (options.definition.ignores_level or options.missing == "skip") and (
+        usual := usual_value(values)
+    ) is not None:
+        raise ValueError(
+            f"{'every' if values.min() == values.max() else 'nearly every'} rating is {usual:g}, so comparing "
+            "values cannot tell users or items apart; for clicks or purchases, recommend or compare with "
+            f"{option('metric', 'cosine')} and {option('missing', 'zero')}"
+        )
+
+
+def likings_of(ratings: Ratings, feedback: Feedback, *, in_units: bool) -> Compressed:
+    """Return the likings, unless they all are 0."""
+    likings = feedback.likings(ratings.rows, in_units=in_units)
+    if not (likings.values[:64].any() or likings.values.any()):
+        raise ValueError(
+            f"every rating is {feedback.neutral:g}, which counts neither for nor against an item; "
+            f"pass a lower {option('neutral')}"
+        )
+    return likings
+
+
+class Model:
+    """A model that compares users or items. Attributes that end in an underscore exist after `fit`."""
+
+    ratings_: Ratings
+
+    def __init__(self, by: str, k: int, options: dict[str, Any], *, for_lists: bool) -> None:
+        self.options, self.checked_options = with_defaults(options, for_lists=for_lists)
+        self.by = check_choice(by, "by", ("user", "item"))
+        self.k = check_count(k, "k")
+
+    def __repr__(self) -> str:
+        settings = {name: value for name, value in vars(self).items() if "_" not in (name[0], name[-1])}
+        settings |= settings.pop("options")
+        if "feedback_" in vars(self):
+            settings["feedback"] = vars(self)["feedback_"]
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in settings.items())})"
+
+    @property
+    def _ratings(self) -> Ratings:
+        if "ratings_" not in vars(self):
+            raise ValueError(f"this {type(self).__name__} is not fitted yet; call fit(ratings) first")
+        return self.ratings_
+
+    def _accept(self, ratings: Any) -> Ratings:
+        ratings = as_ratings(ratings).without_times()
+        check_comparable(ratings, self.checked_options)
+        # A refit that fails halfway must not leave parts of two models in use.
+        vars(self).pop("ratings_", None)
+        return ratings
+
+    def _indexed(self, rows: Compressed, needs_similarity: bool) -> Index:
+        return Index.over(rows, self._search_options(needs_similarity), lasting=True)
+
+    def _search_options(self, needs_similarity: bool) -> Options:
+        """Return the options for a search, which can skip pairs that will get no weight."""
+        options = self.checked_options
+        if needs_similarity and options.definition.strangers_by == "index" and options.min_overlap == 0:
+            options = replace(options, min_overlap=1)
+        return options
+
+    def _users(self, users: Any) -> Table:
+        """Return some users, or all, as the keys of a job."""
+        known = self._ratings.users
+        if users is None:
+            return Table(user=known, user_position=np.arange(len(known), dtype=np.int32))
+        labels = as_labels(users, "users", mixed=True)
+        return Table(user=labels, user_position=self._ratings.user_lookup.find(labels))
+
+    def _new_people(self, people: Any) -> tuple[np.ndarray, Compressed]:
+        """Return the labels of new people, and their ratings of the fitted items."""
+        fitted = self._ratings
+        if frames.is_frame(people):
+            people = as_ratings(people)
+        elif not isinstance(people, Ratings):
+            people = _one_person(people)
+        positions = fitted.item_lookup.find(people.items)
+        columns = positions[people.rows.columns]
+        known = columns >= 0
+        if not known.all():
+            warn_unknown(people.items[np.unique(people.rows.columns[~known])])
+        rows, columns = entry_rows(people.rows)[known], columns[known]
+        order = np.lexsort((columns, rows))
+        values = people.rows.values[known][order].astype(fitted.rows.values.dtype)
+        shape = len(people.users), len(fitted.items)
+        return people.users, from_cells(shape, rows, columns[order], values)
+
+
+def warn_unknown(items: np.ndarray) -> None:
+    warn_caller(f"ignoring items that the model does not know: {listed(items)}", UnknownItemWarning)
+
+
+def _one_person(ratings: Any) -> Ratings:
+    # A pandas Series is not a Mapping, but reads like one.
+    if not isinstance(ratings, Mapping) and not (hasattr(ratings, "keys") and np.ndim(ratings) == 1):
+        raise TypeError(
+            f"ratings must be a dict from item to rating, or a Ratings, not {type(ratings).__name__}"
+        )
+    items = as_labels(list(ratings.keys()), "the rated items", mixed=True)
+    values = as_values([value for _, value in ratings.items()], "the ratings")
+    check_distinct(items, "the rated items")
+    return Ratings(np.array([NEW_PERSON], object), items, Dense((1, len(items)), values[None]).compressed())

@@ -1,0 +1,167 @@
+"""`candidates` and `exclude`: which items may be listed, for everyone or for each user."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import Compressed
+from ..data.compressed import entry_rows, from_cells
+from ..data.table import Table
+from ..kernels.scoring.best import Catalog
+from ..ratings.frames import column_names, is_frame, named_roles
+from ..ratings.labels import as_labels, is_single
+from ..ratings.ratings import Ratings
+from ..runtime import warn_caller
+from ..spelling import listed
+from .base import warn_unknown
+
+
+class UnknownUserWarning(UserWarning):
+    """Some users' filters were ignored, because they are neither fitted nor asked about."""
+
+
+@dataclass(frozen=True)
+class PerUser:
+    """Items for some users: row i of `items` belongs to ``users[i]``."""
+
+    users: np.ndarray
+    items: Compressed
+
+    def rows(self, labels: np.ndarray) -> np.ndarray:
+        """Return each label's row, or -1."""
+        return np.array([self._row_of.get(label, -1) for label in labels.tolist()], np.int64)
+
+    @cached_property
+    def _row_of(self) -> dict:
+        return {label: row for row, label in enumerate(self.users.tolist())}
+
+
+class Filters(NamedTuple):
+    """The items open to everyone, and what narrows them for some users."""
+
+    catalog: Catalog
+    candidates: PerUser | None = None
+    exclude: PerUser | None = None
+
+
+class Layers(tuple):
+    """A filter for everyone and one for each user, which both hold."""
+
+
+def resolve(ratings: Ratings, catalog: Catalog, asked: np.ndarray, candidates: Any, exclude: Any) -> Filters:
+    """Find the labels of both filters, with a warning of unknown ones. `asked` are the users to be served."""
+    if candidates is None and exclude is None:
+        return Filters(catalog)
+    allowed, personal = np.ones(len(ratings.items), bool), {}
+    both = {"candidates": candidates, "exclude": exclude}
+    layers = [
+        (name, one) for name, each in both.items() for one in (each if isinstance(each, Layers) else [each])
+    ]
+    for name, given in layers:
+        if given is None:
+            continue
+        users, owners, labels = _read(given, name)
+        items = ratings.item_lookup.find(labels)
+        known = items >= 0
+        if name == "candidates" and len(known) and not known.any():
+            raise ValueError(
+                f"the ratings have none of the candidates, {listed(labels)}; check their spelling"
+            )
+        if not known.all():
+            warn_unknown(np.array(list(dict.fromkeys(labels[~known].tolist())), object))
+        if users is None:
+            named = np.zeros_like(allowed)
+            named[items[known]] = True
+            allowed &= named if name == "candidates" else ~named
+        else:
+            personal[name] = _per_user(users, owners[known], items[known], len(allowed))
+            _check_users(personal[name].users, ratings, asked, name)
+    if not allowed.all():
+        catalog = Catalog(
+            np.where(allowed, catalog.standing, -1), catalog.in_order[allowed[catalog.in_order]]
+        )
+    return Filters(catalog, **personal)
+
+
+def _read(given: Any, name: str) -> tuple[np.ndarray | None, Any, np.ndarray]:
+    """Return users (None for a plain list), each item's position among those users, and the items."""
+    if isinstance(given, Ratings):
+        return given.users, entry_rows(given.rows), given.items[given.rows.columns]
+    if isinstance(given, Table) or is_frame(given) or _holds_columns(given):
+        users, items = _columns(given, name)
+    elif isinstance(given, Mapping) or (
+        hasattr(given, "iloc") and len(given) and not is_single(given.iloc[0])
+    ):
+        lists = [as_labels(items, name, mixed=True).tolist() for _, items in given.items()]
+        owners = np.repeat(np.arange(len(lists)), [len(each) for each in lists])
+        users = as_labels(list(given.keys()), f"the users of {name}", mixed=True)
+        return users, owners, as_labels(list(chain.from_iterable(lists)), name, mixed=True)
+    elif isinstance(given, list | tuple | set | np.ndarray) and not is_single(given) and _holds_pairs(given):
+        users, items = given.T if isinstance(given, np.ndarray) else zip(*given, strict=True)
+    else:
+        users, items = None, given
+    items = as_labels(items, name, mixed=True)
+    if users is None:
+        return None, None, items
+    users = as_labels(users, f"the users of {name}", mixed=True)
+    if len(users) != len(items):
+        raise ValueError(
+            f"{name} has {len(users):,} users but {len(items):,} items; give a user for each item"
+        )
+    return users, np.arange(len(users)), items
+
+
+def _holds_columns(given: Any) -> bool:
+    return isinstance(given, Mapping) and len(given) == 2 and set(given) == {"user", "item"}
+
+
+def _holds_pairs(given: Any) -> bool:
+    return len(given) > 0 and all(not is_single(row) and len(row) == 2 for row in given)
+
+
+def _columns(table: Any, name: str) -> tuple[Any, Any]:
+    """Return a table's users, or None if it has only items, and its items."""
+    names = column_names(table) if is_frame(table) else list(getattr(table, "columns", table))
+    roles = named_roles(names)
+    users, items = roles.get("user", []), roles.get("item", [])
+    if len(names) == 1 and not users:
+        return None, table[names[0]]
+    if len(names) == 2 and len(users) + len(items) < 2:
+        users, items = ([each] for each in (names[::-1] if names[0] in items or names[1] in users else names))
+    if len(users) != 1 or len(items) != 1:
+        raise ValueError(
+            f"{name} needs a column of users and one of items, but has {names}; call them 'user' and 'item', "
+            "or pass only the column of items to filter everyone's list"
+        )
+    return table[users[0]], table[items[0]]
+
+
+def _per_user(users: np.ndarray, owners: np.ndarray, items: np.ndarray, n_items: int) -> PerUser:
+    """Sort users and items, so that a job's fingerprint does not depend on the order that they came in."""
+    if users.dtype == object:
+        distinct = np.array(sorted(set(users), key=lambda label: (isinstance(label, str), label)), object)
+        row_of = {label: row for row, label in enumerate(distinct)}
+        rows = np.array([row_of[label] for label in users], np.int64)
+    else:
+        distinct, rows = np.unique(users, return_inverse=True)
+    rows, columns = np.divmod(np.unique(rows[owners] * n_items + items), n_items)
+    return PerUser(
+        distinct, from_cells((len(distinct), n_items), rows, columns, np.ones(len(rows), np.float32))
+    )
+
+
+def _check_users(users: np.ndarray, ratings: Ratings, asked: np.ndarray, name: str) -> None:
+    served = set(asked.tolist())
+    others = np.array([label not in served for label in users.tolist()], bool)
+    if not others.any():
+        return
+    # With one fitted user among them, labels of the wrong type are merely unknown. Without, they are an error.
+    fitted = [] if others.all() else ratings.users[:1].tolist()
+    labels = as_labels([*users[others].tolist(), *fitted], name, mixed=True)
+    if len(unknown := labels[ratings.user_lookup.find(labels) < 0]):
+        message = f"ignoring users in {name} that the model does not know: {listed(unknown)}"
+        warn_caller(message, UnknownUserWarning)

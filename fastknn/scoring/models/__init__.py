@@ -1,1 +1,0 @@
-"""The predictor, the recommender, and their parts."""

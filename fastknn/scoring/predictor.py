@@ -1,0 +1,287 @@
+"""Predict the rating that a user would give an item."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from ..data import Compressed
+from ..data.compressed import gaps, take_rows, transposed
+from ..data.table import Table
+from ..data.ties import STRIDE
+from ..donors.selection import Donors, Wanted
+from ..donors.weighting import Weighting, check_weights
+from ..kernels.scoring.selection import Selection
+from ..ratings.labels import as_labels, is_single
+from ..runtime import check_amount, check_choice, check_count, require_memory, spans, tuning
+from ..search import pairwise_overlap
+from ..spelling import option
+from .base import Model
+from .centers import CENTERS, Center
+from .job import BYTES_PER_ROW, Job
+
+SOURCES = np.array(["neighbors", "baseline", "unknown_item", "unknown_user"], object)
+
+
+@dataclass(frozen=True)
+class _People:
+    """What is needed to score some people: the fitted ones, or new ones."""
+
+    center: Center
+    donors: Donors
+    residuals: np.ndarray
+    queries: Compressed | None = None
+
+
+class Predictor(Model):
+    """Estimate ratings from the k nearest users who rated the item, or items that the user rated.
+
+    The estimate is ``base + Σ w · (rating − base of that rating) / (Σ w + damping)``.
+
+    Parameters
+    ----------
+    by : {"item", "user"}
+        What is compared.
+    k : int
+    metric : str
+    center : {"baseline", "mean", "zscore", "global"}
+        The base: the global mean plus a user and an item bias; the mean of the compared user or item;
+        that mean, with differences in units of its standard deviation; or the global mean.
+    weights : {"similarity", "uniform", "distance"}
+        "similarity" keeps only neighbours whose similarity is positive. "distance" weighs 1 / distance.
+    damping : float, optional
+        Pulls estimates with little weight behind them to the base. 0.5 with "similarity", otherwise 0.
+    min_neighbors : int
+        With fewer neighbours the estimate is the base alone.
+    clip : bool or (low, high)
+        Limit estimates to the range of the fitted ratings, or to the given one.
+    **options
+        As for `kneighbors`, but `shrinkage` defaults to 50 where values are skipped and the metric allows it.
+
+    Attributes
+    ----------
+    ratings_ : Ratings
+        What the model was fitted on.
+    """
+
+    def __init__(
+        self,
+        by: str = "item",
+        k: int = 40,
+        metric: str = "pearson",
+        *,
+        center: str = "baseline",
+        weights: str = "similarity",
+        damping: float | None = None,
+        min_neighbors: int = 1,
+        clip: bool | tuple[float, float] = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(by, k, {"metric": metric, **options}, for_lists=False)
+        self.center = check_choice(center, "center", CENTERS)
+        self.weights = check_weights(weights, self.checked_options)
+        usual_damping = 0.5 if weights == "similarity" else 0.0
+        self.damping = usual_damping if damping is None else check_amount(damping, "damping")
+        self.min_neighbors = check_count(min_neighbors, "min_neighbors")
+        if self.min_neighbors > self.k:
+            raise ValueError(
+                f"{option('min_neighbors', min_neighbors)} is more than the {option('k', k)} neighbours that "
+                "are sought; lower the one or raise the other"
+            )
+        self.clip = _check_clip(clip)
+
+    def fit(self, ratings: Any) -> Self:
+        """Learn from a `Ratings`, a long frame, or anything that `Ratings.from_matrix` takes."""
+        ratings = self._accept(ratings)
+        users, items = ratings.rows, transposed(ratings.rows)
+        rows, holders = self._by_role(users, items)
+        index = self._indexed(rows, needs_similarity=self.weights == "similarity")
+        self._weighting = Weighting.over(index, rows, self.k, self.weights, self.damping)
+        center = Center.fit(self.center, self.by, users, items)
+        self._fitted = _People(center, Donors(index, rows, holders, STRIDE), center.residuals(holders))
+        if self.clip is True:
+            self._range = float(users.values.min()), float(users.values.max())
+        else:
+            self._range = self.clip or (-math.inf, math.inf)
+        self.ratings_ = ratings
+        return self
+
+    def predict(self, users: Any, items: Any) -> Table:
+        """Estimate the rating of each (user, item) pair. A known rating is not its own neighbour.
+
+        Parameters
+        ----------
+        users, items : sequence of labels of shape (pairs,), or one label for all pairs
+
+        Returns
+        -------
+        Table
+            Columns user, item, rating, n_neighbors and source, with a row for each pair in order. `source`
+            is "neighbors", or says why the base stands alone: "baseline", "unknown_user" or "unknown_item".
+        """
+        return Table.concatenate(self.predict_blocks(users, items, block_rows=tuning.ROWS_PER_LARGE_BLOCK))
+
+    def predict_blocks(
+        self, users: Any, items: Any, *, block_rows: int = tuning.ROWS_PER_BLOCK
+    ) -> Iterator[Table]:
+        """Return the rows of `predict` in tables of at most `block_rows`."""
+        return self.predict_job(users, items, block_rows).tables()
+
+    def predict_job(self, users: Any, items: Any, block_rows: int = tuning.ROWS_PER_BLOCK) -> Job:
+        """Return the work of `predict`, for files and clusters."""
+        ratings = self._ratings
+        labels = as_labels(users, "users", mixed=True), as_labels(items, "items", mixed=True)
+        if len(labels[0]) != len(labels[1]) and not (is_single(users) or is_single(items)):
+            raise ValueError(
+                f"users and items must be of one length, not {len(labels[0]):,} and {len(labels[1]):,}; "
+                "give one of each for every pair"
+            )
+        positions = ratings.user_lookup.find(labels[0]), ratings.item_lookup.find(labels[1])
+        keys = np.broadcast_arrays(*labels, *positions)
+        columns = dict(zip(("user", "item", "user_position", "item_position"), keys, strict=True))
+        score = partial(self._pair_blocks, check_count(block_rows, "block_rows"))
+        return Job(Table(columns), score, 1, (f"{self.by}_position", len(ratings)))
+
+    def predict_missing(self, users: Any = None) -> Table:
+        """Estimate every rating that these users, or all users, have not given. Columns as for `predict`."""
+        job = self.predict_missing_job(users, tuning.ROWS_PER_LARGE_BLOCK)
+        _require_room(len(job.keys) * job.rows_per_key, "predict_missing_blocks")
+        return Table.concatenate(job.tables())
+
+    def predict_missing_blocks(
+        self, users: Any = None, *, block_rows: int = tuning.ROWS_PER_BLOCK
+    ) -> Iterator[Table]:
+        """Return the rows of `predict_missing` in tables of whole users, with about `block_rows` rows."""
+        return self.predict_missing_job(users, block_rows).tables()
+
+    def predict_missing_job(self, users: Any = None, block_rows: int = tuning.ROWS_PER_BLOCK) -> Job:
+        """Return the work of `predict_missing`, for files and clusters."""
+        keys, n_items = self._users(users), len(self._ratings.items)
+        return Job(keys, partial(self._gap_blocks, check_count(block_rows, "block_rows") // n_items), n_items)
+
+    def predict_for(self, ratings: Any, items: Any = None) -> Table:
+        """Estimate ratings for people that the model was not fitted on.
+
+        Parameters
+        ----------
+        ratings : dict from item to rating, or Ratings
+            One person, who is labelled "new", or many. Unknown items are ignored with a warning.
+        items : label or sequence of labels, optional
+            What to estimate for each person. By default every item that they have not rated.
+
+        Returns
+        -------
+        Table
+            Columns as for `predict`.
+        """
+        names, rated = self._new_people(ratings)
+        labels = self._ratings.items if items is None else as_labels(items, "items", mixed=True)
+        positions = self._ratings.item_lookup.find(labels)
+        _require_room(len(names) * len(labels), "fewer people at a time")
+
+        def block(span: slice) -> Table:
+            people = rated.slice(span.start, span.stop)
+            rows, columns = (
+                gaps(people) if items is None else np.indices((len(people), len(labels))).reshape(2, -1)
+            )
+            return self._table(
+                self._prepare(people), names[span][rows], labels[columns], rows, positions[columns]
+            )
+
+        return Table.concatenate(map(block, spans(len(names), tuning.ROWS_PER_BLOCK // max(len(labels), 1))))
+
+    def explain(self, user: Any, item: Any) -> Table:
+        """List the neighbours behind one estimate, nearest first.
+
+        Returns
+        -------
+        Table
+            Columns neighbor, distance, overlap, weight and rating: the neighbouring user's rating of
+            the item, or the user's rating of the neighbouring item.
+        """
+        users, items, ratings = as_labels(user, "user"), as_labels(item, "item"), self._ratings
+        if len(users) != 1 or len(items) != 1:
+            raise ValueError("explain takes one user and one item")
+        row, column = self._by_role(ratings.user_lookup.require(users), ratings.item_lookup.require(items))
+        donors, weighting, found = self._fitted.donors, self._weighting, []
+
+        def keep(_: Wanted, picks: Selection) -> None:
+            count = picks.counts[0]
+            found.append(Selection(picks.counts, picks.entries[:, :count], picks.distances[:, :count]))
+
+        donors.select(row, column, keep, k=self.k, limit=weighting.limit)
+        entries, distances = found[0].entries[0], found[0].distances[0]
+        neighbors = donors.holders.columns[entries]
+        overlap = pairwise_overlap(take_rows(donors.rows, row), donors.rows.take(neighbors))
+        table = Table(
+            neighbor=self._by_role(ratings.users, ratings.items)[0][neighbors],
+            distance=distances,
+            overlap=overlap[0],
+            weight=weighting.weigh(found[0], overlap)[0],
+            rating=donors.holders.values[entries],
+        )[np.argsort(distances, kind="stable")]
+        return table[table.weight > 0] if self.weights == "similarity" else table
+
+    def _pair_blocks(self, size: int, keys: Table) -> Iterator[Table]:
+        for span in spans(len(keys), size):
+            yield self._table(self._fitted, *(column[span].copy() for column in keys.columns.values()))
+
+    def _gap_blocks(self, size: int, keys: Table) -> Iterator[Table]:
+        for span in spans(len(keys), size):
+            labels, users = keys.user[span], keys.user_position[span]
+            rows, items = gaps(take_rows(self._ratings.rows, users))
+            yield self._table(self._fitted, labels[rows], self._ratings.items[items], users[rows], items)
+
+    def _by_role(self, of_users: Any, of_items: Any) -> tuple[Any, Any]:
+        """Put first what belongs to the side that is compared."""
+        return (of_users, of_items) if self.by == "user" else (of_items, of_users)
+
+    def _prepare(self, rated: Compressed) -> _People:
+        fitted, center = self._fitted, self._fitted.center.for_users(rated)
+        if self.by == "user":
+            return replace(fitted, center=center, queries=rated)
+        # Among items, a new person is a new column.
+        return _People(
+            center, Donors(fitted.donors.index, fitted.donors.rows, rated, STRIDE), center.residuals(rated)
+        )
+
+    def _table(
+        self,
+        people: _People,
+        user_labels: np.ndarray,
+        item_labels: np.ndarray,
+        users: np.ndarray,
+        items: np.ndarray,
+    ) -> Table:
+        known = (users >= 0) & (items >= 0)
+        shifts, counts = np.zeros(len(users)), np.zeros(len(users), np.int64)
+        rows, columns = self._by_role(users[known], items[known])
+        shifts[known], counts[known] = self._weighting.means(
+            people.donors, people.residuals, rows, columns, people.queries
+        )
+        too_few = counts < self.min_neighbors
+        shifts[too_few] = 0
+        estimates = people.center.base(users, items) + shifts * people.center.spread(users, items)
+        return Table(
+            user=user_labels,
+            item=item_labels,
+            rating=np.clip(estimates, *self._range),
+            n_neighbors=counts,
+            source=SOURCES[np.select([users < 0, items < 0], [3, 2], too_few)],
+        )
+
+
+def _require_room(rows: int, remedy: str) -> None:
+    require_memory(rows * BYTES_PER_ROW, f"a table of up to {rows:,} estimates", f"use {remedy}")
+
+
+def _check_clip(clip: Any) -> bool | tuple[float, float]:
+    if isinstance(clip, bool | np.bool_):
+        return bool(clip)
+    bounds = np.asarray(clip)
+    if bounds.shape != (2,) or bounds.dtype.kind not in "iuf" or not bounds[0] <= bounds[1]:
+        raise ValueError(f"clip must be True, False or two numbers (low, high), not {clip!r}")
+    return float(bounds[0]), float(bounds[1])

@@ -1,0 +1,205 @@
+"""Learn how much each of an item's neighbours says about it.
+
+The weights w of item j's neighbours N are those that best rebuild j's likings from theirs:
+
+    (G[N, N] + diag(G[N, N]) + ridge · I) w = G[N, j],    where G = X'X
+
+X holds the likings, scaled as in `balanced`. Neighbours that say the same thing share one weight, which
+similarities cannot do. The method follows Bell and Koren's jointly derived weights (2007), Ning and Karypis's
+SLIM with feature selection (2011) and Steck's EASE (2019).
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..data import Compressed
+from ..data.compressed import column_lengths, entries_of, entry_rows, row_sums, spans_by_cost, transposed
+from ..kernels.compressed import Entries
+from ..kernels.scoring.cholesky import LANES, TILE, Workspace, solve_systems
+from ..kernels.scoring.gram import Gram, Systems, fill_systems, list_by_user
+from ..kernels.scoring.votes import GROUP
+from ..runtime import (
+    FLOAT32,
+    aligned_zeros,
+    offsets,
+    padded,
+    require_memory,
+    run_ranges,
+    run_tasks,
+    tuning,
+    with_scratch,
+)
+from ..spelling import option
+
+_SAMPLED, _AVERAGINGS = 12, 16
+
+
+def balanced(likings: Compressed) -> Compressed:
+    """Return float32 likings with a mean square of 1, and then each user's weighed by 1 / √(their items).
+
+    The weights apply to products of two likings, and average 1 over the ratings.
+    """
+    lengths, values = likings.lengths(), likings.values
+    values = (values / max(values.max(), -values.min())).astype(np.float32, copy=False)
+    mean_square = np.square(values).mean(dtype=np.float64)
+    say = np.maximum(lengths, 1) ** -0.5 * (len(values) / np.sqrt(lengths).sum())
+    values *= np.repeat(np.sqrt(say / mean_square).astype(np.float32), lengths)
+    return replace(likings, values=values)
+
+
+class Regressions:
+    """One small system for each item, to be solved in any batches, on any machine, with the same bits.
+
+    Parameters
+    ----------
+    items : Compressed of shape (items, users)
+        The `balanced` likings, transposed, with the most rated item first.
+    neighbors : integer ndarray of shape (items, k)
+        -1 marks an empty slot.
+    ridge : float
+
+    Attributes
+    ----------
+    members : uint32 ndarray of shape (items, most)
+        Each item's neighbours and the item itself, rising. Only the first `sizes[item]` mean anything.
+    """
+
+    def __init__(self, items: Compressed, neighbors: np.ndarray, ridge: float) -> None:
+        members = np.empty((len(items), neighbors.shape[1] + 1), np.int32)
+        members[:, 0], members[:, 1:] = np.arange(len(items)), neighbors
+        self.sizes = np.count_nonzero(members >= 0, axis=1).astype(np.int32)
+        members = members.view(np.uint32)
+        self._own = np.count_nonzero(members < members[:, :1], axis=1).astype(np.int32)
+        members.sort(axis=1)
+        self.members = np.ascontiguousarray(members[:, : self.sizes.max()])
+
+        by_item, lengths, n_values = entries_of(items), column_lengths(items), len(items.values)
+        is_long = _long_users(
+            lengths, len(items), math.sqrt(np.mean(np.square(self.sizes, dtype=np.float64)))
+        )
+        by_user = Entries(
+            offsets(lengths), np.zeros(n_values + GROUP, np.uint32), np.zeros(n_values + GROUP, np.float32)
+        )
+        earlier = np.empty(n_values, np.int32)
+        list_by_user(by_item, is_long, np.zeros(len(lengths), np.int32), by_user, earlier)
+        users = Compressed(items.shape[::-1], by_user.values, by_user.starts, by_user.columns.view(np.int32))
+        long = users.take(np.flatnonzero(is_long))
+        self._long = np.zeros((len(items), padded(len(long), LANES)), np.float32)
+        self._long[long.columns, entry_rows(long)] = long.values
+        # The solver adds the long users' squares once more.
+        diagonal = 2 * row_sums(items, np.square(items.values)) + min(ridge, 1e30)
+        diagonal -= np.square(self._long).sum(axis=1, dtype=np.float64)
+        self._gram = Gram(by_item, by_user, earlier, diagonal.astype(np.float32))
+        self._row_cycles = items.lengths() * (30 + 2 * earlier.mean())
+
+    def neighbor_slots(self) -> np.ndarray:
+        """Mark the slots of `members` that hold a neighbour."""
+        places = np.arange(self.members.shape[1], dtype=np.int32)
+        return (places < self.sizes[:, None]) & (places != self._own[:, None])
+
+    def batches(self, items: np.ndarray, at_least: int = 1, most_bytes: float = math.inf) -> list[np.ndarray]:
+        """Deal out the places in `items` of those that have neighbours, so that each batch takes bounded memory."""
+        places = np.flatnonzero(self.sizes[items] > 1)
+        if not len(places):
+            return []
+        n_bytes = 4 * _triangle(self.sizes[items[places]])
+        most_bytes = min(most_bytes, tuning.systems_bytes(len(self._gram.earlier)))
+        count = max(at_least, math.ceil(n_bytes.sum() / most_bytes))
+        if count == 1:
+            return [places]
+        # Each batch sums the rows of G that it needs, so items with neighbours in common go together.
+        order = np.argsort(self._line[items[places]])
+        return [
+            places[order[span]] for span in spans_by_cost(n_bytes[order], int(n_bytes.sum()) // count + 1)
+        ]
+
+    @cached_property
+    def _line(self) -> np.ndarray:
+        """A place on a line for each item, near those of its neighbours: noise, averaged over them many times."""
+        slots = (np.arange(_SAMPLED) * self.sizes[:, None]) // _SAMPLED
+        some = np.take_along_axis(self.members, slots, axis=1).T.astype(np.intp, order="C")
+        line = np.random.default_rng(0).standard_normal(len(self.sizes))
+        for _ in range(_AVERAGINGS):
+            line = line[some].mean(axis=0)
+        return line
+
+    def solve(self, items: np.ndarray, n_threads: int = 1) -> np.ndarray:
+        """Return the float32 weights of these items' members, of shape (items, most)."""
+        batches = self.batches(items)
+        side = padded(self.members.shape[1], TILE)
+        # The solver reads as far in each triangle as in the largest.
+        room = (
+            max((_triangle(self.sizes[items[places]]).sum() for places in batches), default=0)
+            + side**2
+            + LANES
+        )
+        require_memory(
+            4 * (int(room) + n_threads * LANES * side * (side + 2 * LANES)),
+            f"learning the weights of {self.members.shape[1] - 1:,} neighbours",
+            f"lower {option('k')}, or pass {option('weights', 'similarity')}",
+        )
+        triangles = np.empty(room, np.float32)
+        rows: list[np.ndarray] = []
+        workspaces: list[Workspace] = []
+        weights = np.zeros((len(items), self.members.shape[1]), np.float32)
+        for places in batches:
+            batch = items[places]
+            sizes = self.sizes[batch]
+            systems = Systems(self.members[batch], sizes, offsets(_triangle(sizes)), triangles)
+            self._fill(systems, rows, n_threads)
+            weights[places] = self._solved(systems, self._own[batch], workspaces, n_threads)
+        return weights
+
+    def _fill(self, systems: Systems, rows: list[np.ndarray], n_threads: int) -> None:
+        places = np.arange(systems.members.shape[1], dtype=np.int32)
+        held, n_items = places < systems.sizes[:, None], len(self.sizes)
+        places = np.broadcast_to(places, held.shape)[held]
+        members = systems.members[held].view(np.int32)
+        uses = transposed(Compressed((len(held), n_items), places, offsets(systems.sizes), members))
+        cycles = uses.lengths() * (50 + held.shape[1]) + self._row_cycles * (uses.lengths() > 0)
+        fill = partial(fill_systems, self._gram, entries_of(uses))
+
+        def work(span: slice) -> None:
+            with_scratch(
+                rows, partial(np.zeros, n_items), lambda row: fill(span.start, span.stop, row, systems)
+            )
+
+        work(slice(0, 0))  # Compiles here, where Ctrl-C can reach it.
+        share = math.ceil(tuning.task_cycles(cycles.sum(), n_threads))
+        run_tasks(work, list(spans_by_cost(cycles.astype(np.int64), share)), n_threads)
+
+    def _solved(
+        self, systems: Systems, own: np.ndarray, spares: list[Workspace], n_threads: int
+    ) -> np.ndarray:
+        out = np.zeros(systems.members.shape, np.float32)
+        side = padded(self.members.shape[1], TILE)
+
+        def workspace() -> Workspace:
+            shapes = (side, side + LANES + 1, LANES), (side, LANES, LANES), (side, LANES)
+            matrix, panel, solution = (aligned_zeros(shape, FLOAT32) for shape in shapes)
+            return Workspace(matrix, panel, solution, np.zeros(LANES, np.int64), np.zeros(LANES, np.int32))
+
+        def work(first: int, stop: int) -> None:
+            solve = partial(solve_systems, systems, own, self._long, first, stop)
+            with_scratch(spares, workspace, lambda scratch: solve(scratch, out))
+
+        cycles = len(out) * side**2 * (side / 6 + self._long.shape[1] / 2 + 8) / LANES
+        run_ranges(work, len(out), cycles, n_threads, LANES)
+        return out
+
+
+def _triangle(sizes: np.ndarray) -> np.ndarray:
+    return sizes * (sizes.astype(np.int64) + 1) // 2
+
+
+def _long_users(lengths: np.ndarray, n_items: int, size: float) -> np.ndarray:
+    """Mark the users whose pairs of items are more work than a visit, by vectors, to every system of this size."""
+    long = np.flatnonzero(lengths > tuning.LONG_USER_SHARE * size * math.sqrt(n_items))
+    # They are held densely, in no more cells than there are ratings.
+    long = long[np.argsort(-lengths[long], kind="stable")[: max(16, int(lengths.sum()) // n_items)]]
+    is_long = np.zeros(len(lengths), bool)
+    is_long[long] = True
+    return is_long
