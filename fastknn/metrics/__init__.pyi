@@ -4,6 +4,7 @@ from .arithmetic import counting as counting
 from .arithmetic import is_dense as is_dense
 from .columns import PerColumn as PerColumn
 from .columns import weights_in_order as weights_in_order
+from .options import DistanceOptions as DistanceOptions
 from .options import Options as Options
 from .options import check_options as check_options
 from .registry import METRIC_NAMES as METRIC_NAMES

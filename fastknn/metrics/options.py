@@ -1,7 +1,7 @@
 """The options that every distance function takes, checked and put in one form."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ..runtime import check_amount, check_choice, check_count, check_flag, check_integer, check_real, suggest
 from ..spelling import option, option_name
@@ -19,6 +19,21 @@ _OTHER_NAMES = {
     "weights": "w",
 }
 _MOST_COLUMNS = 2**31 - 1
+
+
+class DistanceOptions(TypedDict, total=False):
+    """The keywords that `pairwise_distances` describes, for type checkers: ``**options: Unpack[DistanceOptions]``."""
+
+    metric: str
+    p: float | None
+    w: Any
+    missing: Literal["skip", "zero"] | None
+    rescale: bool
+    min_overlap: int | None
+    shrinkage: float | None
+    prior: float | None
+    n_jobs: int | None
+    progress: bool
 
 
 @dataclass(frozen=True)
