@@ -1,10 +1,9 @@
 """The groups of flags that several commands share. None stands for the library's own default."""
 
-import inspect
 import os
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, is_dataclass
-from functools import partial, wraps
+import sys
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -24,6 +23,7 @@ QUOTE_HELP = "How text is quoted: double, single, backslash or none."
 reading = partial(Option, rich_help_panel="Reading the file", show_default=False)
 optional = partial(Option, show_default=False)
 modelling = partial(Option, rich_help_panel="Model", show_default=False)
+OneMetric = Annotated[Metric, modelling(metavar="NAME", help=METRIC_HELP, show_default=True)]
 
 
 @dataclass(frozen=True)
@@ -175,6 +175,10 @@ class Output:
     def __post_init__(self) -> None:
         vars(self).update(path=self.path and expanded(self.path))
 
+    @property
+    def shows_progress(self) -> bool:
+        return sys.stderr is not None and (sys.stderr.isatty() if self.progress is None else self.progress)
+
 
 @dataclass(frozen=True)
 class JobOutput(Output):
@@ -204,6 +208,16 @@ class JobOutput(Output):
             path = expanded(self.path)
             is_folder = self.path.endswith(("/", os.sep)) or (path.is_dir() and not path.suffix)
             vars(self).update(path=path, folder=path if is_folder else None)
+
+
+@dataclass(frozen=True)
+class CosineByDefault:
+    metric: OneMetric = "cosine"
+
+
+@dataclass(frozen=True)
+class PearsonByDefault:
+    metric: OneMetric = "pearson"
 
 
 @dataclass(frozen=True)
@@ -276,25 +290,3 @@ def given(*groups: Any, **more: Any) -> dict[str, Any]:
     """Return the options that the user set, as keyword arguments."""
     options = {name: value for group in groups for name, value in asdict(group).items()} | more
     return {name: value for name, value in options.items() if value is not None}
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass among a command's parameters, and hand the command the group."""
-    parameters = inspect.signature(command).parameters
-    groups = {name: one.annotation for name, one in parameters.items() if is_dataclass(one.annotation)}
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
-
-    @wraps(command)
-    def regroup(**flags: Any) -> None:
-        for name, group in groups.items():
-            flags[name] = group(**{flag: flags.pop(flag) for flag in fields[name]})  # type: ignore[operator]
-        command(**flags)
-
-    flat = [
-        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, parameter in parameters.items()
-        for flag in fields.get(name, {name: parameter}).values()
-    ]
-    regroup.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    regroup.__annotations__ = {flag.name: flag.annotation for flag in flat}
-    return regroup

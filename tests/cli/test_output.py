@@ -140,7 +140,7 @@ print(pyarrow.default_memory_pool().backend_name)
 
 def test_progress_goes_to_standard_error(run):
     shown = run("similar", "--progress")
-    assert "0/20" in shown.err
+    assert "0%|" in shown.err
     assert shown.out == run("similar").out
 
 

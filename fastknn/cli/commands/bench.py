@@ -12,11 +12,11 @@ from ...data.compressed import densified
 from ...data.table import Table
 from ...metrics import METRIC_NAMES, check_options, takes_p
 from ...ratings.ratings import Ratings
-from ...runtime import thread_count
+from ...runtime import progress_bar, thread_count
 from ...search import Index, Neighbors
 from ..flags import Output
 from ..messages import say
-from ..outputs.delivery import on_terminal, progress_bar, write
+from ..outputs.delivery import on_terminal, write
 
 # The usual example is over too soon to be timed.
 EXAMPLE_USERS = 5000
@@ -50,12 +50,14 @@ def run_bench(ratings: Ratings, k: int, n_jobs: int | None, output: Output) -> N
             "is scaled up. The error is measured on that sample."
         )
     results = []
-    for name, options in progress_bar(output, iterable=_METRICS.items(), unit=" metrics"):
-        seconds, found = _time_fastknn(rows, queries, k, options | {"n_jobs": n_jobs})
-        found = Neighbors(*(field[checked] for field in found))
-        per_comparison, error = _check_by_reference(rows, queries[checked], others, found, options)
-        slow = per_comparison * rows.lengths()[queries].sum() * len(rows)
-        results.append((name, seconds, slow, slow / seconds, error))
+    with progress_bar(len(_METRICS), output.shows_progress) as advance:
+        for name, options in _METRICS.items():
+            seconds, found = _time_fastknn(rows, queries, k, options | {"n_jobs": n_jobs})
+            found = Neighbors(*(field[checked] for field in found))
+            per_comparison, error = _check_by_reference(rows, queries[checked], others, found, options)
+            slow = per_comparison * rows.lengths()[queries].sum() * len(rows)
+            results.append((name, seconds, slow, slow / seconds, error))
+            advance(1)
     names = ("metric", "seconds", "reference_seconds", "speedup", "largest_error")
     _report(Table(dict(zip(names, zip(*results, strict=True), strict=True))), output)
 

@@ -12,11 +12,12 @@ from ...io import read_lists
 from ...ratings.feedback import Feedback, usual_value
 from ...ratings.ratings import Ratings
 from ...requirements import require
+from ...runtime import progress_bar
+from ..evaluation_flags import Evaluation
 from ..flags import Input, Output
 from ..inputs.data import load, read
 from ..messages import as_flag, say
-from ..outputs.delivery import new_file, on_terminal, progress_bar, write
-from ..trial import Trial
+from ..outputs.delivery import new_file, on_terminal, write
 from .grid import USUAL_METRICS, Candidate, candidates
 
 _FOLDS = 5
@@ -35,19 +36,28 @@ _HELD_OUT = {
 
 
 def run_evaluation(
-    source: Input, trial: Trial, values: dict[str, dict[str, list]], plot: Path | None, output: Output
+    source: Input,
+    evaluation: Evaluation,
+    values: dict[str, dict[str, list]],
+    plot: Path | None,
+    output: Output,
 ) -> None:
     """Judge a model for each combination of `values`, which holds the options of each kind, and any lists."""
     if plot is not None:
         require("matplotlib", extra="cli")
     stated = values["recommender"].get("feedback", [])
     feedback = stated[0] if len(stated) == 1 else None
-    timed = not (trial.test or trial.folds or trial.split == "random")
+    timed = not (evaluation.test or evaluation.folds or evaluation.split == "random")
     ratings, rivals = None, []
-    if source.ratings is not None or not trial.lists:
+    if source.ratings is not None or not evaluation.lists:
         ratings = load(source, feedback=feedback, timed=timed).ratings
         rivals = candidates(
-            _to_try(ratings, values, "recommender" if trial.lists else trial.only, bool(trial.lists))
+            _to_try(
+                ratings,
+                values,
+                "recommender" if evaluation.lists else evaluation.only,
+                bool(evaluation.lists),
+            )
         )
     elif any(values.values()):
         raise ValueError(
@@ -55,24 +65,24 @@ def run_evaluation(
         )
     lists = [
         Candidate("recommender", path, "", read_lists(path, source.read_options()))
-        for path in trial.lists or ()
+        for path in evaluation.lists or ()
     ]
     settings: dict[str, Any] = {
-        "n": trial.n,
-        "threshold": trial.threshold,
-        "rng": trial.rng,
+        "n": evaluation.n,
+        "threshold": evaluation.threshold,
+        "rng": evaluation.rng,
         "feedback": feedback,
     }
-    if trial.test:
-        test, how = read(trial.test, source, feedback)
+    if evaluation.test:
+        test, how = read(evaluation.test, source, feedback)
         say(f"{how}: {len(test):,} ratings to judge on (--test).")
         settings["test"] = test
     else:
         assert ratings is not None
-        settings |= _split(ratings, trial, len(rivals))
-    with progress_bar(output, total=len(rivals) * settings.get("folds", 1), unit=" fits") as bar:
+        settings |= _split(ratings, evaluation, len(rivals))
+    with progress_bar(len(rivals) * settings.get("folds", 1), output.shows_progress) as advance:
         for rival in rivals:
-            rival.model.on_fit = bar.update
+            rival.model.on_fit = lambda: advance(1)
         table = evaluate(ratings, {f"{one.kind} {one.name}": one.model for one in lists + rivals}, **settings)
     table = Table(table.columns | {"model": [name.split(" ", 1)[-1] for name in table.model]})
     kinds = [kind for kind in _MEASURES if any(one.kind == kind for one in lists + rivals)]
@@ -87,7 +97,7 @@ def run_evaluation(
     if on_terminal(output):
         for kind in kinds:
             title, measures = _MEASURES[kind]
-            _show(table[table.kind == kind], title.format(n=trial.n), measures)
+            _show(table[table.kind == kind], title.format(n=evaluation.n), measures)
     else:
         write([table], output.path)
     for kind in kinds:
@@ -96,7 +106,7 @@ def run_evaluation(
         from ..outputs.plot import draw_comparison
 
         with new_file(plot) as file:
-            draw_comparison(table, trial.n).savefig(file, format=plot.suffix[1:].lower())
+            draw_comparison(table, evaluation.n).savefig(file, format=plot.suffix[1:].lower())
         say(f"Drew the comparison in {plot}.")
 
 
@@ -120,15 +130,15 @@ def _to_try(
     }
 
 
-def _split(ratings: Ratings, trial: Trial, n_models: int) -> dict[str, Any]:
+def _split(ratings: Ratings, evaluation: Evaluation, n_models: int) -> dict[str, Any]:
     """Choose what to hold out, and say so. Random folds flatter a model, so times are used if there are any."""
-    split, why = trial.split or "random", ""
-    if trial.split is None and ratings.events is not None:
+    split, why = evaluation.split or "random", ""
+    if evaluation.split is None and ratings.events is not None:
         reason = why_not_by_time(ratings, "latest")
         split, why = (
             ("random", f", since {reason}") if reason else ("latest", ", since the ratings have times")
         )
-    folds = trial.folds or _FOLDS
+    folds = evaluation.folds or _FOLDS
     held_out = _HELD_OUT[split].format(folds=folds)
     say(f"Judging {n_models} model{'s' * (n_models > 1)} on {held_out} ({as_flag('split', split)}){why}.")
     return {"split": split} | ({"folds": folds} if split == "random" else {})

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from ...io import quoted
 from ..messages import say
@@ -75,21 +75,9 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, f"{error.strerror or error}. Nothing was written.", str(path)) from error
 
 
-def progress_bar(output: "Output", **options: Any) -> Any:
-    """Return a bar on standard error, which leaves no trace."""
-    from tqdm import tqdm
-
-    layout = "{percentage:3.0f}%|{bar}| {n:,}/{total:,}{unit}, {elapsed} (a first run also compiles)"
-    return tqdm(bar_format=layout, disable=not _shows_progress(output), leave=False, **options)
-
-
 def search_progress(output: "JobOutput", n_ratings: int) -> bool:
     """Tell whether the neighbour search, which precedes a block of results, is long enough for its own bar."""
-    return _shows_progress(output) and n_ratings >= _LONG_SEARCH and output.folder is None
-
-
-def _shows_progress(output: "Output") -> bool:
-    return sys.stderr is not None and (sys.stderr.isatty() if output.progress is None else output.progress)
+    return output.shows_progress and n_ratings >= _LONG_SEARCH and output.folder is None
 
 
 def note_absent(job: "Job", listed: Iterable["np.ndarray"]) -> None:
@@ -102,18 +90,20 @@ def note_absent(job: "Job", listed: Iterable["np.ndarray"]) -> None:
 
 def _tracked(job: "Job", tables: Iterable["Table"], output: "Output") -> Iterator["Table"]:
     """Yield a job's tables that have rows. If none has, fail before even a header is written."""
+    from ...runtime import progress_bar
+
     any_rows, listed = bool(job.opening), []
     if job.opening:
         yield job.finish(job.opening)
     if len(job.keys):
-        with progress_bar(output, total=len(job.keys), unit=f" {job.unit}s") as bar:
+        with progress_bar(len(job.keys), output.shows_progress) as advance:
             for table in filter(len, tables):
                 if job.unit == "pair":
-                    bar.update(len(table))
+                    advance(len(table))
                 else:
                     keys = table[job.unit]
                     listed.append(keys[[0, *(keys[1:] != keys[:-1]).nonzero()[0] + 1]])
-                    bar.update(len(listed[-1]))
+                    advance(len(listed[-1]))
                 any_rows = True
                 yield table
     if not any_rows:

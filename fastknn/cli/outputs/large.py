@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..flags import JobOutput
 from ..messages import say
-from .delivery import deliver, note_absent, progress_bar
+from .delivery import deliver, note_absent
 from .places import check_apart, check_target
 
 if TYPE_CHECKING:
@@ -63,15 +63,16 @@ def run_job(job: "Job", output: JobOutput) -> None:
 
 def _fill_folder(job: "Job", output: JobOutput, path: Path) -> None:
     from ...cluster.parts import fill, folder_for
+    from ...runtime import progress_bar
 
     folder = folder_for(job, path)
     if kept := folder.n_parts - len(folder.missing):
         say(f"Kept {kept:,} of {folder.n_parts:,} parts from an earlier run.")
     with (
         _workers(output.scheduler if folder.missing else None) as workers,
-        progress_bar(output, total=len(job.keys), unit=f" {job.unit}s") as bar,
+        progress_bar(len(job.keys), output.shows_progress) as advance,
     ):
-        fill(job, folder, workers, bar.update, if_empty=job.nothing_to_list)
+        fill(job, folder, workers, advance, if_empty=job.nothing_to_list)
     if job.unit != "pair":
         note_absent(job, folder.distinct(job.unit))
     parts = f"{folder.n_parts:,} part{'s' * (folder.n_parts > 1)}"

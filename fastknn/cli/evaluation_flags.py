@@ -1,13 +1,36 @@
-"""The flags that only `evaluate` has, and its way with repeated ones."""
+"""The flags that only `evaluate` has."""
 
-from copy import copy
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
-from typer import BadParameter, Option
-from typer.core import TyperCommand
+from typer import BadParameter, Context, Option
 
-from .flags import Estimate, Weighing, modelling, optional
+from ..metrics import METRIC_SPELLINGS
+from .flags import METRIC_HELP, Estimate, Weighing, modelling, optional
+
+
+@dataclass(frozen=True)
+class Comparison:
+    context: Context
+    metrics: Annotated[
+        list[str] | None,
+        optional(
+            "--metric",
+            metavar="NAME",
+            help=f"{METRIC_HELP} Repeatable; by default pearson, cosine, euclidean and manhattan.",
+        ),
+    ] = None
+    plot: Annotated[
+        Path | None, optional(metavar="FILE", help="Draw the comparison as .png, .svg or .pdf.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        # Older releases of Typer cannot check a list of literals.
+        for name in self.metrics or ():
+            if name not in METRIC_SPELLINGS:
+                choices = ", ".join(map(repr, METRIC_SPELLINGS))
+                raise BadParameter(f"{name!r} is not one of {choices}.", param_hint="--metric")
 
 
 @dataclass(frozen=True)
@@ -22,7 +45,7 @@ class EitherKind(Estimate, Weighing):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Evaluation:
     split: Annotated[
         Literal["random", "latest", "time"] | None,
         optional(metavar="NAME", help="What is held out: latest (default with times), time or random."),
@@ -62,23 +85,3 @@ class Trial:
             )
         if self.folds and self.split not in (None, "random"):
             raise BadParameter(f"--split {self.split} makes one cut, so leave it out.", param_hint="--folds")
-
-
-class EveryValue(TyperCommand):
-    """A command that keeps every value of a repeated model flag, in ``context.meta``, and refuses other repeats."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        seen: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
-        repeated = [flag for flag in dict.fromkeys(seen) if seen.count(flag) > 1 and not flag.multiple]
-        for flag in repeated:
-            if flag.rich_help_panel != "Model" or flag.name == "n_jobs":
-                raise BadParameter("give it once; only model flags can be compared.", ctx, flag)
-        # Parsed once more, as if those flags took many values.
-        twin: Any = copy(self)
-        twin.params = [copy(flag) for flag in self.params]
-        for flag, original in zip(twin.params, self.params, strict=True):
-            flag.multiple |= original in repeated
-        typed = twin.make_parser(ctx).parse_args(args=list(args))[0]
-        for flag in repeated:
-            ctx.meta[flag.name] = [flag.process_value(ctx, text) for text in typed[flag.name]]
-        return super().parse_args(ctx, args)
