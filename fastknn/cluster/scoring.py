@@ -1,6 +1,5 @@
 """Recommendations and predictions on a cluster, returned as one table or written as a folder of parts."""
 
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -10,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Compressed, frame_library
+from ..data import Compressed
 from ..data.table import Table
 from ..metrics import Options
+from ..ratings.pairs import as_pairs
 from ..requirements import require
 from ..runtime import check_flag, progress_bar, thread_count, tuning
 from ..scoring.job import Job
@@ -131,7 +131,7 @@ def predict(
     model : Predictor
         Fitted. It is sent to each worker once.
     pairs : frame, Table, dict, tuple or array-like of shape (pairs, 2)
-        Columns "user" and "item", or just two columns in that order; or a tuple ``(users, items)``
+        Columns named like "user" and "item", or just two in that order; or a tuple ``(users, items)``
         as `Predictor.predict` takes them; or a list or array with one (user, item) in each row.
     client, out, progress
         As for `recommend`.
@@ -141,7 +141,8 @@ def predict(
     Table or Path
         The estimates in the order of the pairs, or with `out` that folder.
     """
-    job = _checked(model, Predictor).predict_job(*_users_and_items(pairs), tuning.ROWS_PER_LARGE_BLOCK)
+    asked = as_pairs(pairs, "pairs")
+    job = _checked(model, Predictor).predict_job(asked["user"], asked["item"], tuning.ROWS_PER_LARGE_BLOCK)
     return _run(job, model, "estimates", client, out, progress)
 
 
@@ -149,26 +150,6 @@ def _checked(model: Any, kind: type) -> Any:
     if not isinstance(model, kind):
         raise TypeError(f"model must be a fitted {kind.__name__}, not {type(model).__name__}")
     return model
-
-
-def _users_and_items(pairs: Any) -> tuple[Any, Any]:
-    if isinstance(pairs, Table | Mapping) or frame_library(pairs):
-        names = list(pairs if isinstance(pairs, Mapping) else pairs.columns)
-        if {"user", "item"} <= set(names):
-            return pairs["user"], pairs["item"]
-        if len(names) == 2 and names[0] != "item" and names[1] != "user":
-            return pairs[names[0]], pairs[names[1]]
-        raise ValueError(f"pairs must have columns called 'user' and 'item', but has {names}; rename them")
-    if isinstance(pairs, tuple) and len(pairs) == 2:
-        return pairs
-    rows = pairs if isinstance(pairs, np.ndarray) else np.array(pairs, object)
-    if rows.shape != (0,) and (rows.ndim != 2 or rows.shape[1] != 2):
-        raise ValueError(
-            f"pairs must hold one (user, item) in each row, but has shape {rows.shape}; "
-            "or pass a tuple (users, items)"
-        )
-    users, items = rows.reshape(-1, 2).T
-    return users, items
 
 
 def _all_neighbors(

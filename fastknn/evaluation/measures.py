@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.compressed import keep_entries, take_rows, transposed
-from ..ratings import frames
 from ..ratings.labels import Lookup, as_array, as_labels
+from ..ratings.pairs import as_pairs
 from ..scoring.centers import Center
 from ..scoring.predictor import Predictor
 from ..scoring.ranking import catalog_of, rank
@@ -59,13 +59,8 @@ def lists_of(model: Recommender | None, fold: Fold, n: int) -> ListedItems:
 
 def given_lists(table: Any, users: Lookup, items: Lookup, n: int) -> ListedItems:
     """Return the first n of each list in a table: by rank, or else by falling score, or else as they stand."""
-    names = frames.column_names(table) if frames.is_frame(table) else list(table.columns)
-    roles = frames.named_roles(names)
-    if any(len(roles.get(role, ())) != 1 for role in ("user", "item")):
-        raise ValueError(f"lists need one column called 'user' and one called 'item', but have {names}")
-    user_labels, item_labels = (
-        as_labels(table[roles[role][0]], f"the lists' {role}s") for role in ("user", "item")
-    )
+    table = as_pairs(table, "a table of lists")
+    user_labels, item_labels = (as_labels(table[role], f"the lists' {role}s") for role in ("user", "item"))
     rows, columns = places(users, user_labels), places(items, item_labels)
     for found, labels, known in (rows, user_labels, users), (columns, item_labels, items):
         if not (found >= 0).any():
@@ -74,7 +69,7 @@ def given_lists(table: Any, users: Lookup, items: Lookup, n: int) -> ListedItems
                 f"does, such as {listed(known.labels[:3])}"
             )
     keys = np.zeros(len(rows))
-    if name := next((name for name in ("rank", "score") if name in names), None):
+    if name := next((name for name in ("rank", "score") if name in table), None):
         keys = as_array(table[name]).astype(float) * (1 if name == "rank" else -1)
     order = np.lexsort((keys, rows))
     order = order[rows[order] >= 0]

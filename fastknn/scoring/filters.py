@@ -14,6 +14,7 @@ from ..data.table import Table
 from ..kernels.scoring.best import Catalog
 from ..ratings.frames import column_names, is_frame, named_roles
 from ..ratings.labels import as_labels, is_single
+from ..ratings.pairs import as_pairs
 from ..ratings.ratings import Ratings
 from ..runtime import warn_caller
 from ..spelling import listed
@@ -126,18 +127,10 @@ def _holds_pairs(given: Any) -> bool:
 def _columns(table: Any, name: str) -> tuple[Any, Any]:
     """Return a table's users, or None if it has only items, and its items."""
     names = column_names(table) if is_frame(table) else list(getattr(table, "columns", table))
-    roles = named_roles(names)
-    users, items = roles.get("user", []), roles.get("item", [])
-    if len(names) == 1 and not users:
+    if len(names) == 1 and "user" not in named_roles(names):
         return None, table[names[0]]
-    if len(names) == 2 and len(users) + len(items) < 2:
-        users, items = ([each] for each in (names[::-1] if names[0] in items or names[1] in users else names))
-    if len(users) != 1 or len(items) != 1:
-        raise ValueError(
-            f"{name} needs a column of users and one of items, but has {names}; call them 'user' and 'item', "
-            "or pass only the column of items to filter everyone's list"
-        )
-    return table[users[0]], table[items[0]]
+    pairs = as_pairs(table, name)
+    return pairs["user"], pairs["item"]
 
 
 def _per_user(users: np.ndarray, owners: np.ndarray, items: np.ndarray, n_items: int) -> PerUser:

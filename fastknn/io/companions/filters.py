@@ -46,15 +46,18 @@ def filter_in(grid: Grid, noun: str, like: ReadOptions, known: Known) -> dict[st
 
 
 def lists_in(grid: Grid, like: ReadOptions) -> Table:
-    """Return the users and items of ranked lists, with their rank or score if the table has one."""
+    """Return the users and items of ranked lists, with their rank, score and rating if the table has them."""
     names = [plain(name) for name in grid.names or ()]
     order: dict[str, Any] = {}
-    if column := next((name for name in ("rank", "score") if name in names), None):
-        place = names.index(column)
+    places: dict[str, int] = {name: names.index(name) for name in ("rank", "score") if name in names}
+    if rated := [place for place in named(grid, "rating") if place not in places.values()]:
+        places["rating"] = rated[0]
+    for column, place in places.items():
         order[column] = ratings_in(grid, [place], ReadOptions())[0]
-        if np.isnan(order[column]).any():
+        if np.isnan(order[column]).any() and len(order) == 1:
             raise grid.refuse_cell(int(np.isnan(order[column]).argmax()), place, "is no number. Fill it in.")
-        grid = grid.select([other for other in range(grid.width) if other != place])
+    if places:
+        grid = grid.select([other for other in range(grid.width) if other not in places.values()])
     elif grid.width > 2 and grid.names is None:
         raise FileError(
             f"it needs a header that names the columns, such as {quoted(['user', 'item', 'rank'])}."

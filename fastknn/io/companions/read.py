@@ -34,7 +34,7 @@ def read_pairs(path: str | PathLike, like: ReadOptions) -> tuple[Encoded, Encode
 
 
 def read_lists(path: str | PathLike, like: ReadOptions) -> Table:
-    """Return ranked lists: the columns user and item, and rank or score if the file has one."""
+    """Return another tool's lists or predictions: the columns user and item, and any of rank, score and rating."""
     with naming(path, advise=False):
         return lists_in(_table_beside(path, like), like)
 
