@@ -4,6 +4,7 @@ from .evaluation.comparison import evaluate as evaluate
 from .imputation.neighbors import impute as impute
 from .io.api import read_ratings as read_ratings
 from .ratings.ratings import Ratings as Ratings
+from .scoring.people import UnknownItemWarning as UnknownItemWarning
 from .scoring.predictor import Predictor as Predictor
 from .scoring.recommender import Recommender as Recommender
 from .scoring.similar import similar_items as similar_items

@@ -87,7 +87,7 @@ def evaluate(
     if not len(basis):
         raise ValueError("there are no ratings: every value is missing")
     recommenders = [model for _, _, model in entries if isinstance(model, Recommender)]
-    meaning = Feedback.of(basis.rows.values, _stated_feedback(feedback, recommenders))
+    meaning = basis.meaning(_stated_feedback(feedback, recommenders))
     threshold = meaning.threshold if threshold is None else _check_threshold(threshold, basis.rows.values)
     entries = [(name, kind, _with_meaning(model, meaning, basis)) for name, kind, model in entries]
     parts: Iterable[Fold]
@@ -204,7 +204,7 @@ def _with_meaning(model: Any, meaning: Feedback, ratings: Ratings) -> Any:
     if not isinstance(model, Recommender):
         return model
     if model.feedback is not None or model.neutral is not None:
-        meaning = Feedback.of(ratings.rows.values, model.feedback, model.neutral)
+        meaning = ratings.meaning(model.feedback, model.neutral)
     model = copy.copy(model)
     model._settled = meaning
     return model

@@ -1,9 +1,15 @@
-"""What the values mean: stars, counts or signed opinions. It is told here, and nowhere else."""
+"""What the values mean: stars, counts or signed opinions. It is decided here, and nowhere else.
+
+The caller's `feedback` decides first. Next comes what the source says: the name of the values' column, or that they
+are sums of events. Only where neither says anything does the shape of the values decide.
+"""
 
 import math
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,9 +17,21 @@ from ..data import Compressed
 from ..data.ties import STRIDE
 from ..runtime import check_choice
 from ..spelling import option
+from .column_names import plain
 
+Kind = Literal["stars", "counts", "signed"]
 KINDS = ("stars", "counts", "signed")
-_USUAL_TOPS = (1, 5, 10, 100)
+Stated = Literal["ratings", "counts"] | None
+"""What a source says of its values. Ratings may be stars or signed."""
+
+_NAMES_OF_COUNTS = re.compile(
+    r"(num|total).*|.*(count|play|playtime|click|(?<!re)view|visit|listen|purchase|quantity|qty|amount|weight"
+    r"|hour|minute|second|duration)s?"
+)
+_NAMES_OF_RATINGS = re.compile(r".*(rating|stars|bewertung|calificacion).*|star|overall|grade|reviewscore")
+_USUAL_TOPS = (5, 10, 100)
+# A scale from 0 to 1 has at most this many steps, 0.05 apart.
+_MOST_FRACTIONS = 21
 _SAMPLE = 2**13
 # In a table with fewer values, a step of the scale may go unused by chance.
 _LARGE = 100
@@ -40,10 +58,12 @@ class Feedback:
     top: float | None = None
 
     @staticmethod
-    def of(values: np.ndarray, kind: str | None = None, neutral: float | None = None) -> "Feedback":
-        """Tell from one or more values whatever is not given."""
+    def of(
+        values: np.ndarray, kind: str | None = None, neutral: float | None = None, stated: Stated = None
+    ) -> "Feedback":
+        """Work out whatever is not given, from what the source has `stated` and from one or more values."""
         ordered = _ordered_sample(values)
-        kind = kind or ("stars" if neutral is not None else _kind(ordered))
+        kind = kind or ("stars" if neutral is not None else _kind(ordered, stated))
         if kind == "counts":
             return Feedback(kind, 0.0, _least_positive(values))
         if kind == "signed":
@@ -87,6 +107,17 @@ class Feedback:
         else:
             return rows
         return replace(rows, values=likings)
+
+
+def stated_by(column: Any, duplicates: str, worth: Mapping[Any, float] | None = None) -> Stated:
+    """Return what a source says: by its column's name, its rule for repeats, and what its events are `worth`."""
+    name = plain(column) if isinstance(column, str) else ""
+    if duplicates in ("sum", "count") or _NAMES_OF_COUNTS.fullmatch(name):
+        return "counts"
+    if _NAMES_OF_RATINGS.fullmatch(name):
+        return "ratings"
+    # An event of negative worth, such as a thumb down, may be an opinion.
+    return "counts" if worth and not any(value < 0 for value in worth.values()) else None
 
 
 def check_feedback(feedback: Any, neutral: Any = None) -> None:
@@ -133,7 +164,9 @@ def _without_strays(ordered: np.ndarray) -> np.ndarray:
     return ordered[: len(ordered) - _strays(len(ordered))]
 
 
-def _kind(ordered: np.ndarray) -> str:
+def _kind(ordered: np.ndarray, stated: Stated) -> str:
+    if stated == "counts":
+        return "counts"
     negative, positive = np.count_nonzero(ordered < 0), ordered[ordered > 0]
     if negative > _strays(len(ordered)) or 10 * negative >= len(ordered):
         sizes = np.sort(np.abs(ordered[ordered != 0]))
@@ -142,15 +175,28 @@ def _kind(ordered: np.ndarray) -> str:
         # Quantities with some returns among them have a long tail, which opinions lack.
         if balanced and largest <= 10 * np.median(sizes):
             return "signed"
-    return "stars" if len(positive) and _are_stars(positive) else "counts"
+    if not len(positive):
+        return "counts"
+    is_scale = (stated == "ratings" and _could_be_stars(ordered)) or _look_like_stars(positive)
+    return "stars" if is_scale else "counts"
 
 
-def _are_stars(positive: np.ndarray) -> bool:
+def _could_be_stars(ordered: np.ndarray) -> bool:
+    """Tell whether values vary and have a top, as any scale does. Many tools want clicks under the name "rating"."""
+    values = ordered[ordered <= _ceiling(ordered)]
+    top, n_beyond = values[-1], len(ordered) - len(values)
+    if usual_value(ordered) is not None or (top <= 1 and len(np.unique(values)) > _MOST_FRACTIONS):
+        return False
+    is_usual_top = top <= 10 or top in (20, 100)
+    return bool(is_usual_top and np.count_nonzero(values > 0.9 * top) > max(5 * n_beyond, len(ordered) / 200))
+
+
+def _look_like_stars(positive: np.ndarray) -> bool:
     """Tell a scale, which has a firm top, from events, which are mostly small or thin out gradually."""
     values = positive[positive <= _ceiling(positive)]
     levels, counts = np.unique(values, return_counts=True)
     top, large = levels[-1], len(values) >= _LARGE
-    if len(levels) == 1 or set(levels[:4].tolist()) <= {1, 2, 3}:
+    if len(levels) == 1 or top <= 1 or set(levels[:4].tolist()) <= {1, 2, 3}:
         return False
     if levels[0] <= top / 2:
         # Weights of events are a few levels, of which the lowest, a mere view, is common.
@@ -160,6 +206,8 @@ def _are_stars(positive: np.ndarray) -> bool:
     near_top = np.mean(values > 0.9 * top)
     reached = max((top / usual for usual in _USUAL_TOPS if top <= usual), default=0)
     typed = np.mean(np.abs(values * 20 - np.round(values * 20)) < 1e-3) >= 0.9
+    if not typed and np.median(values) < 0.45 * top:
+        return False  # Weights that fade with age start from a top too, but crowd towards 0.
     if typed and np.median(values) > top / 2:
         # Among few counts, the highest tenth of their range is well filled by chance.
         credible = top <= 10 or top % 10 == 0 or len(values) >= 10 * _LARGE
@@ -176,7 +224,7 @@ def _ceiling(ordered: np.ndarray) -> float:
     if at >= 20 * max(above, 1):
         return last
     # Few ratings may reach the very top.
-    return float(next((usual for usual in _USUAL_TOPS if 0.6 * usual <= last <= usual), last))
+    return float(next((usual for usual in (1, *_USUAL_TOPS) if 0.6 * usual <= last <= usual), last))
 
 
 def _largest(values: np.ndarray, below: float) -> float:

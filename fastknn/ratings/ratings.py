@@ -12,6 +12,7 @@ from ..runtime import check_choice
 from . import frames
 from .column_names import time_columns
 from .events import DUPLICATES, NEGATIVES, Events, RatedTwiceError, check_words, without_negatives, worth
+from .feedback import Feedback, Stated, stated_by
 from .labels import Lookup, as_array, as_labels, check_distinct, distinct_cells, encode
 from .times import as_times
 from .wide import check_zeros, could_be_triples, gap_marks, split_off_users
@@ -38,9 +39,14 @@ class Ratings:
     """
 
     def __init__(
-        self, users: np.ndarray, items: np.ndarray, rows: Compressed, events: Events | None = None
+        self,
+        users: np.ndarray,
+        items: np.ndarray,
+        rows: Compressed,
+        events: Events | None = None,
+        stated: Stated = None,
     ) -> None:
-        self.users, self.items, self.rows = users, items, rows
+        self.users, self.items, self.rows, self.stated = users, items, rows, stated
         # The log is kept only for its times.
         self.events = events if events is not None and events.when is not None else None
         self.user_lookup, self.item_lookup = Lookup(users, "user"), Lookup(items, "item")
@@ -129,9 +135,11 @@ class Ratings:
         else:
             numbers, negatives = _worth_of(frame[rating], check_words(values), rating), negatives or "keep"
         times = None if time is None else frame[time]
-        return cls.from_triples(
+        ratings = cls.from_triples(
             frame[user], frame[item], numbers, duplicates=duplicates, time=times, negatives=negatives
         )
+        ratings.stated = stated_by(rating, duplicates, values)
+        return ratings
 
     @classmethod
     def from_matrix(cls, X: Any, users: Any = None, items: Any = None, *, na_values: Any = None) -> "Ratings":
@@ -173,6 +181,7 @@ class Ratings:
         (users, rows), (items, columns) = sides
         check_choice(duplicates, "duplicates", DUPLICATES)
         check_choice(negatives or "keep", "negatives", NEGATIVES)
+        stated = stated_by(getattr(values, "name", None), duplicates)
         values = as_values(values, "values")
         if not len(rows) == len(columns) == len(values):
             raise ValueError(
@@ -190,7 +199,7 @@ class Ratings:
             values = values.copy()
         events = Events((len(users), len(items)), rows, columns, values, duplicates, when)
         try:
-            return cls(users, items, events.merged(), events)
+            return cls(users, items, events.merged(), events, stated)
         except RatedTwiceError as error:
             raise error.labelled(users, items) from None
 
@@ -200,7 +209,11 @@ class Ratings:
 
     def without_times(self) -> "Ratings":
         """Return the same ratings without the log behind their times, which takes more memory than they do."""
-        return self if self.events is None else Ratings(self.users, self.items, self.rows)
+        return self if self.events is None else Ratings(self.users, self.items, self.rows, None, self.stated)
+
+    def meaning(self, feedback: str | None = None, neutral: float | None = None) -> Feedback:
+        """Return what the values mean to a model with these options."""
+        return Feedback.of(self.rows.values, feedback, neutral, self.stated)
 
     @cached_property
     def matrix(self) -> "csr_array":
@@ -217,7 +230,7 @@ class Ratings:
         return len(self.rows.values)
 
     def __reduce__(self) -> tuple:
-        return Ratings, (self.users, self.items, self.rows, self.events)
+        return Ratings, (self.users, self.items, self.rows, self.events, self.stated)
 
     def __repr__(self) -> str:
         values = self.rows.values

@@ -112,6 +112,8 @@ def scores(
     own = (liking if new is None else likings(new, feedback, neutral=neutral, top=top))[user]
     if weights == "learned":
         terms = own[:, None] * learned_weights(liking, k=k, ridge=ridge, **options)
+        # Dislikes alone never speak for an item.
+        terms[:, np.isnan(terms[own > 0]).all(axis=0) & (np.nansum(terms, axis=0) > 0)] = np.nan
         return np.nansum(terms, axis=0), (~np.isnan(terms)).sum(axis=0)
     total, votes = np.zeros(len(own)), np.zeros(len(own), np.int64)
     if by == "user":

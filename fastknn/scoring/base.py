@@ -1,29 +1,21 @@
 """What `Predictor`, `Recommender` and the lists of similar rows have in common."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..data import Compressed, Dense
-from ..data.compressed import entry_rows, from_cells
+from ..data import Compressed
 from ..data.table import Table
 from ..metrics import METRIC_SPELLINGS, Options, check_options, metric_named
-from ..ratings import frames
 from ..ratings.feedback import Feedback, usual_value
-from ..ratings.labels import as_labels, check_distinct
-from ..ratings.ratings import Ratings, as_ratings, as_values
-from ..runtime import check_choice, check_count, warn_caller
+from ..ratings.labels import as_labels
+from ..ratings.ratings import Ratings, as_ratings
+from ..runtime import check_choice, check_count
 from ..search import Index
-from ..spelling import listed, option
+from ..spelling import option
 
 DEFAULT_SHRINKAGE = 50
-NEW_PERSON = "new"
-
-
-class UnknownItemWarning(UserWarning):
-    """Some items were ignored, because the model was not fitted on them."""
 
 
 def with_defaults(options: dict[str, Any], *, for_lists: bool) -> tuple[dict[str, Any], Options]:
@@ -77,6 +69,7 @@ class Model:
 
     def __repr__(self) -> str:
         settings = {name: value for name, value in vars(self).items() if "_" not in (name[0], name[-1])}
+        del settings["checked_options"]
         settings |= settings.pop("options")
         if "feedback_" in vars(self):
             settings["feedback"] = vars(self)["feedback_"]
@@ -112,37 +105,3 @@ class Model:
             return Table(user=known, user_position=np.arange(len(known), dtype=np.int32))
         labels = as_labels(users, "users", mixed=True)
         return Table(user=labels, user_position=self._ratings.user_lookup.find(labels))
-
-    def _new_people(self, people: Any) -> tuple[np.ndarray, Compressed]:
-        """Return the labels of new people, and their ratings of the fitted items."""
-        fitted = self._ratings
-        if frames.is_frame(people):
-            people = as_ratings(people)
-        elif not isinstance(people, Ratings):
-            people = _one_person(people)
-        positions = fitted.item_lookup.find(people.items)
-        columns = positions[people.rows.columns]
-        known = columns >= 0
-        if not known.all():
-            warn_unknown(people.items[np.unique(people.rows.columns[~known])])
-        rows, columns = entry_rows(people.rows)[known], columns[known]
-        order = np.lexsort((columns, rows))
-        values = people.rows.values[known][order].astype(fitted.rows.values.dtype)
-        shape = len(people.users), len(fitted.items)
-        return people.users, from_cells(shape, rows, columns[order], values)
-
-
-def warn_unknown(items: np.ndarray) -> None:
-    warn_caller(f"ignoring items that the model does not know: {listed(items)}", UnknownItemWarning)
-
-
-def _one_person(ratings: Any) -> Ratings:
-    # A pandas Series is not a Mapping, but reads like one.
-    if not isinstance(ratings, Mapping) and not (hasattr(ratings, "keys") and np.ndim(ratings) == 1):
-        raise TypeError(
-            f"ratings must be a dict from item to rating, or a Ratings, not {type(ratings).__name__}"
-        )
-    items = as_labels(list(ratings.keys()), "the rated items", mixed=True)
-    values = as_values([value for _, value in ratings.items()], "the ratings")
-    check_distinct(items, "the rated items")
-    return Ratings(np.array([NEW_PERSON], object), items, Dense((1, len(items)), values[None]).compressed())

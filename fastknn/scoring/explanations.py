@@ -37,6 +37,8 @@ def votes_of_items(
     entries, weights = entry_rows(ballots)[votes], ballots.values[votes].astype(np.float64)
     voters = own.columns[entries]
     table = _votes(ratings.items[voters], links.nearness(voters, item), weights, meaning, own, entries)
+    if not (table.liking > 0).any() and table.contribution.sum() > 0:
+        return table[:0]  # Dislikes alone never speak for an item.
     return table[np.argsort(table.distance if links.standing is None else -table.contribution, kind="stable")]
 
 

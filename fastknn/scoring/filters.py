@@ -18,7 +18,7 @@ from ..ratings.pairs import as_pairs
 from ..ratings.ratings import Ratings
 from ..runtime import warn_caller
 from ..spelling import listed
-from .base import warn_unknown
+from .people import warn_unknown
 
 
 class UnknownUserWarning(UserWarning):
@@ -68,10 +68,6 @@ def resolve(ratings: Ratings, catalog: Catalog, asked: np.ndarray, candidates: A
         users, owners, labels = _read(given, name)
         items = ratings.item_lookup.find(labels)
         known = items >= 0
-        if name == "candidates" and len(known) and not known.any():
-            raise ValueError(
-                f"the ratings have none of the candidates, {listed(labels)}; check their spelling"
-            )
         if not known.all():
             warn_unknown(np.array(list(dict.fromkeys(labels[~known].tolist())), object))
         if users is None:

@@ -22,6 +22,7 @@ from ..spelling import option
 from .base import Model
 from .centers import CENTERS, Center
 from .job import BYTES_PER_ROW, Job
+from .people import new_people
 
 SOURCES = np.array(["neighbors", "baseline", "unknown_item", "unknown_user"], object)
 
@@ -177,7 +178,7 @@ class Predictor(Model):
         Table
             Columns as for `predict`.
         """
-        names, rated = self._new_people(ratings)
+        names, rated = new_people(ratings, self._ratings)
         labels = self._ratings.items if items is None else as_labels(items, "items", mixed=True)
         positions = self._ratings.item_lookup.find(labels)
         _require_room(len(names) * len(labels), "fewer people at a time")

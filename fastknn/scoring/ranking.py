@@ -31,7 +31,9 @@ def hub_of(ballots: Compressed, catalog: Catalog) -> Hub:
         return _NO_HUB
     ballot, values = ballots.slice(voter, voter + 1), np.full(ballots.shape[1], np.nan)
     values[ballot.columns] = ballot.values
-    orders = [np.lexsort((catalog.standing, sign * np.nan_to_num(values))) for sign in (-1, 1)]
+    # A dislike alone cannot raise a score above 0.
+    losses = -np.nan_to_num(values), np.fmax(values, 0)
+    orders = [np.lexsort((catalog.standing, loss)) for loss in losses]
     return Hub(voter, values, np.array(orders, np.int32))
 
 

@@ -11,7 +11,6 @@ from ..data.compressed import joined, take_rows
 from ..data.table import Table
 from ..donors.weighting import similarity_scale
 from ..ratings.feedback import Feedback, check_feedback
-from ..ratings.frames import is_frame
 from ..ratings.labels import as_labels, is_single
 from ..ratings.ratings import Ratings
 from ..runtime import check_amount, check_choice, check_count, check_flag, spans, tuning
@@ -22,6 +21,7 @@ from .explanations import votes_of_items, votes_of_users
 from .filters import Filters, resolve
 from .job import Job
 from .links import Fitter, learned_links, similar_links, similarity_rows
+from .people import new_people
 from .predictor import Predictor
 from .ranking import catalog_of, hub_of, rank, strongest
 from .similar import FindAll, neighbor_blocks
@@ -59,7 +59,7 @@ class Recommender(Model):
         How strongly learned weights are pulled to 0, in ratings of the usual size.
     feedback : {"stars", "counts", "signed"}, optional
         What the values mean. A liking is the rating minus `neutral`, log(1 + count), or the value itself.
-        By default it is told from the values, by a rule that a few stray ones cannot move.
+        By default it follows from the name of their column, or from their being sums, or else from their shape.
     neutral : float, optional
         The rating that counts neither for nor against an item. By default half the top of the scale.
         Giving it makes the values stars.
@@ -118,7 +118,7 @@ class Recommender(Model):
     def fit_with(self, ratings: Any, fitter: Fitter) -> Self:
         """Do as `fit`, and leave the long steps to a fitter, such as a cluster's."""
         ratings = self._accept(ratings)
-        self._meaning = self._settled or Feedback.of(ratings.rows.values, self.feedback, self.neutral)
+        self._meaning = self._settled or ratings.meaning(self.feedback, self.neutral)
         self.feedback_, self.neutral_ = self._meaning.kind, self._meaning.neutral
         # A metric of degree 0 is the same in any unit.
         self._unit = self._meaning.unit if self.checked_options.definition.degree == 0 else 1.0
@@ -161,8 +161,8 @@ class Recommender(Model):
         include_seen : bool
             Let the user's own items compete too. None votes for itself.
         because : bool
-            Add the column because: the user's own item that adds most to the score, or None if none
-            adds to it. It needs ``by="item"``.
+            Add the column because: of the items that the user likes, the one that adds most to the score,
+            or None if none adds to it. It needs ``by="item"``.
 
         Returns
         -------
@@ -217,8 +217,8 @@ class Recommender(Model):
         Parameters
         ----------
         ratings : dict from item to rating, list of items, Ratings or frame
-            One person, who is labelled "new", or many. A list is a basket, in which each item counts as one
-            event or as the best rating. Unknown items are ignored with a warning.
+            One person, who is labelled "new", or many. A list, or a frame's column of items, is a basket, in
+            which each item counts as one event or as the best rating. Unknown items are ignored with a warning.
         """
         names, rated = self._people_or_basket(ratings)
         request = self._request(names, n, candidates, exclude, include_seen, because)
@@ -259,15 +259,7 @@ class Recommender(Model):
         return votes_of_items(ratings, self._meaning, own, self._links, column)
 
     def _people_or_basket(self, people: Any) -> tuple[np.ndarray, Compressed]:
-        if isinstance(people, str | int):
-            raise TypeError(
-                f"a new person is a dict from item to rating, or a list of items such as [{people!r}]"
-            )
-        if not (is_single(people) or hasattr(people, "keys") or is_frame(people)):
-            items = as_labels(people, "the basket's items", mixed=True).tolist()
-            values = self._ratings.rows.values
-            people = dict.fromkeys(items, self._meaning.in_basket(values))
-        return self._new_people(people)
+        return new_people(people, self._ratings, self._meaning.in_basket(self._ratings.rows.values))
 
     def _likings(self, rated: Compressed) -> Compressed:
         return self._meaning.likings(rated, in_units=self._unit != 1)

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import take_rows, transposed
+from ..data.compressed import column_lengths, take_rows, transposed
 from ..data.table import Table
 from ..donors.weighting import similarities, similarity_scale
 from ..kernels.scoring.weights import SimilarityScale
-from ..metrics import Options
-from ..ratings.feedback import Feedback, check_feedback
+from ..metrics import Options, check_options
+from ..ratings.feedback import check_feedback
 from ..ratings.labels import as_labels
 from ..ratings.ratings import as_ratings
 from ..runtime import check_choice, check_count, spans, tuning
@@ -22,6 +21,9 @@ from ..search import Index, Neighbors
 from ..spelling import option
 from .base import check_comparable, likings_of, with_defaults
 from .job import Job
+
+# A film with ten ratings would otherwise be nearest to those that only one of its raters has seen.
+SHRINKAGE_WITH_ZEROS = 10
 
 FindAll = Callable[[Compressed, Options, int], Neighbors]
 """Finds every row's k nearest others somewhere else, such as on a cluster."""
@@ -48,9 +50,10 @@ def similar_items(
     metric : str
     feedback, neutral
         As for `Recommender`. Cosine and dot compare likings, and the other metrics the values themselves.
+        A matrix without gaps, such as a table of factors, is compared as it is: no likings and no shrinkage.
     **options
         As for `kneighbors`, but `missing` defaults to "zero" for cosine, `min_overlap` to 1, and
-        `shrinkage` to 50 where values are skipped and the metric allows it.
+        `shrinkage` to 10 for cosine with gaps read as zero, and to 50 where they are skipped.
 
     Returns
     -------
@@ -117,15 +120,16 @@ class SimilarRows:
         **options: Any,
     ) -> None:
         self.by, self.k = check_choice(by, "by", ("user", "item")), check_count(k, "k")
-        options, checked = with_defaults({"metric": metric, **options}, for_lists=True)
-        if checked.missing == "zero" and "min_overlap" not in options:
-            checked = replace(checked, min_overlap=1)
         check_feedback(feedback, neutral)
         ratings = as_ratings(ratings)
-        check_comparable(ratings, checked)
         rows, self.meaning = ratings.rows, None
-        if checked.definition.missing_in_lists == "zero":  # A gap then stands for indifference.
-            self.meaning = Feedback.of(rows.values, feedback, neutral)
+        is_complete = _has_no_gaps(rows)
+        checked = _with_defaults({"metric": metric, **options}, is_complete)
+        check_comparable(ratings, checked)
+        are_opinions = not is_complete or (feedback, neutral, ratings.stated) != (None, None, None)
+        # Where a gap is read as 0, that must stand for indifference.
+        if are_opinions and checked.definition.missing_in_lists == "zero":
+            self.meaning = ratings.meaning(feedback, neutral)
             rows = likings_of(ratings, self.meaning, in_units=checked.definition.degree == 0)
         self.lookup = ratings.user_lookup if by == "user" else ratings.item_lookup
         self.rows = rows if by == "user" else transposed(rows)
@@ -162,6 +166,25 @@ class SimilarRows:
                 if self._scale
                 else np.full(len(rows), np.nan),
             )
+
+
+def _has_no_gaps(rows: Compressed) -> bool:
+    """Tell whether all rows have the same columns, apart from any that are empty."""
+    lengths = rows.lengths()
+    longest = lengths.max(initial=0)
+    if len(rows.values) < np.count_nonzero(lengths) * longest:
+        return False
+    return np.count_nonzero(column_lengths(rows)) == longest
+
+
+def _with_defaults(given: dict[str, Any], is_complete: bool) -> Options:
+    options, checked = with_defaults(given, for_lists=True)
+    if checked.missing == "zero":
+        options.setdefault("min_overlap", 1)
+    if given.get("shrinkage") is None and not checked.definition.why_no_shrinkage(checked):
+        # Shrinkage distrusts a small overlap. Without gaps all overlaps are equal, and it would only distort.
+        options["shrinkage"] = 0 if is_complete else options.get("shrinkage", SHRINKAGE_WITH_ZEROS)
+    return check_options(**options)
 
 
 def neighbor_blocks(

@@ -1,6 +1,9 @@
 """What the values mean is told rightly for every ordinary kind, and a few slips move nothing."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastknn as fk
@@ -39,6 +42,10 @@ COUNTS = {
     "visits": lambda rng, n: rng.geometric(0.4, n),
     "poisson": lambda rng, n: 1 + rng.poisson(2, n),
     "large poisson": lambda rng, n: rng.poisson(25, n),
+    "faded": lambda rng, n: 0.5 ** rng.uniform(0, 3, n),
+    "slowly faded": lambda rng, n: 0.5 ** rng.uniform(0, 0.5, n),
+    "faded and rounded": lambda rng, n: (0.5 ** rng.uniform(0, 2, n)).round(1),
+    "faded purchases": lambda rng, n: 5 * 0.5 ** rng.uniform(0, 3, n),
     "hours": lambda rng, n: rng.lognormal(1.5, 2, n).round(1),
     "with returns": lambda rng, n: np.ceil(rng.lognormal(1, 1.3, n)) * rng.choice([1, -1], n, p=[0.93, 0.07]),
 }
@@ -87,6 +94,50 @@ def test_a_small_table_of_events_is_counts(counts):
     assert Feedback.of(np.repeat(list(counts), list(counts.values())) * 1.0).kind == "counts"
 
 
+def log_of(values, name):
+    return pd.DataFrame(
+        {"user": np.arange(len(values)) // 10, "item": np.arange(len(values)) % 23, name: values}
+    )
+
+
+@pytest.mark.parametrize("name", ["rating", "Stars", "star_rating", "Book-Rating"])
+@pytest.mark.parametrize("shares", [[1, 1, 1], [5, 3, 1], [4, 2, 2, 2], [62, 5, 3, 7, 23], [70, 15, 8, 5, 2]])
+def test_a_column_that_is_called_ratings_holds_stars(name, shares, tmp_path):
+    frame = log_of(drawn(FIVE[: len(shares)], shares)(np.random.default_rng(0), 1000), name)
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    for ratings in (
+        fk.Ratings.from_frame(frame, "user", "item", name),
+        fk.Ratings.from_triples(frame.user, frame["item"], frame[name], time=frame.index).without_times(),
+        pickle.loads(pickle.dumps(fk.read_ratings(tmp_path / "log.csv", rating=name))),
+    ):
+        assert (ratings.meaning().kind, ratings.meaning().neutral) == ("stars", len(shares) / 2)
+        assert ratings.meaning("counts").kind == "counts"
+
+
+@pytest.mark.parametrize("name", ["ones", "plays", "visits", "hours", "faded", "slowly faded"])
+def test_values_that_can_be_no_scale_are_counts_under_any_name(name):
+    frame = log_of(COUNTS[name](np.random.default_rng(0), 5000), "rating")
+    assert fk.Ratings.from_frame(frame, "user", "item").meaning().kind == "counts"
+
+
+def test_sums_events_and_named_counts_are_counts_whatever_their_shape(tmp_path):
+    values = STARS["usual"][0](np.random.default_rng(0), 200)
+    words = {f"event {value}": value for value in FIVE}
+    for frame, options, kind in [
+        (log_of(values, "value"), {}, "stars"),
+        (log_of(values, "quantity"), {}, "counts"),
+        (log_of(values, "rating_count"), {}, "counts"),
+        (log_of(values, "rating"), {"duplicates": "sum"}, "counts"),
+        (log_of([f"event {value}" for value in values], "event"), {"values": words}, "counts"),
+        (log_of([f"event {value}" for value in values], "rating"), {"values": words}, "stars"),
+        (log_of(np.where(values > 3, "up", "down"), "event"), {"values": {"up": 1, "down": -1}}, "signed"),
+    ]:
+        frame.to_csv(tmp_path / "log.csv", index=False)
+        name = frame.columns[2]
+        assert fk.Ratings.from_frame(frame, "user", "item", name, **options).meaning().kind == kind
+        assert fk.read_ratings(tmp_path / "log.csv", rating=name, **options).meaning().kind == kind
+
+
 @pytest.mark.parametrize("slip", [7, 8, 10, 55])
 @pytest.mark.parametrize("n", [12, 30, 150])
 def test_a_slip_in_a_small_table_counts_as_the_top(n, slip):
@@ -130,7 +181,9 @@ def test_lists_and_explanations_agree_with_the_oracle(by, options, feedback):
 
 def test_cosine_compares_likings_and_other_metrics_the_values():
     X = np.exp(sample(stars=False) * 2)
-    expected = reference.kneighbors(reference.likings(X, "counts"), k=3, min_overlap=1, **COSINE)
+    expected = reference.kneighbors(
+        reference.likings(X, "counts"), k=3, min_overlap=1, shrinkage=10, **COSINE
+    )
     found = fk.similar_users(X, k=3, metric="cosine")
     np.testing.assert_allclose(found.distance, expected.distances[expected.indices >= 0], atol=1e-12)
     assert_same(*(fk.similar_users(X, metric="pearson", feedback=kind) for kind in ("counts", "signed")))

@@ -9,8 +9,8 @@ import pytest
 import fastknn as fk
 from fastknn import reference
 from fastknn.runtime import tuning
-from fastknn.scoring.base import UnknownItemWarning
 from fastknn.scoring.filters import UnknownUserWarning
+from fastknn.scoring.people import UnknownItemWarning
 
 from .samples import assert_same, sample
 
@@ -83,8 +83,9 @@ def test_unknown_labels_are_named():
     with pytest.warns(UnknownUserWarning, match="'b'") as caught:
         model.recommend("B", exclude={"b": ["Coco"]})
     assert caught[0].filename == __file__
-    with pytest.raises(ValueError, match="none of the candidates"):
-        model.recommend(candidates=["coco"])
+    for candidates in ["coco"], {"B": ["coco"]}:
+        with pytest.warns(UnknownItemWarning, match="'coco'"):
+            assert len(model.recommend("B", candidates=candidates)) == 0
     with pytest.raises(TypeError, match=r"text.*integers"):
         model.recommend(exclude={1: ["Coco"]})
     with pytest.raises(ValueError, match="a column of users and one of items"):

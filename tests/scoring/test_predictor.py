@@ -6,7 +6,7 @@ import pytest
 
 import fastknn as fk
 from fastknn import reference
-from fastknn.scoring.base import UnknownItemWarning
+from fastknn.scoring.people import UnknownItemWarning
 
 from .samples import F, N, assert_same, every_cell, sample
 

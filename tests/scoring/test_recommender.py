@@ -1,13 +1,14 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastknn as fk
 from fastknn import reference
 from fastknn.data import Dense
 from fastknn.runtime import tuning
-from fastknn.scoring.base import UnknownItemWarning
+from fastknn.scoring.people import UnknownItemWarning
 from fastknn.scoring.ranking import catalog_of, rank
 
 from .samples import F, N, assert_same, sample
@@ -84,6 +85,37 @@ def test_a_dislike_counts(by):
     assert model.recommend_for({"x": 1}).item.tolist() == ["z", "y"]
 
 
+def test_dislikes_alone_never_speak_for_an_item():
+    X = sample(60, 30, stars=False)
+    model, disliked = fk.Recommender(neutral=3, ridge=1).fit(X), {0: 1.0}
+    weights = reference.learned_weights(X - 3, ridge=1, **COSINE)[0]
+    assert (weights < 0).any()
+    table = model.recommend_for(disliked, n=30, because=True)
+    unopposed = [item for item in model.recommend_for({}, n=30).item if item and not weights[item] > 0]
+    assert table.item[: len(unopposed)].tolist() == unopposed
+    assert (table.score.max(), set(table.because)) == (0, {None})
+    for row in table:
+        assert len(model.explain(disliked, row["item"])) == row["n_neighbors"]
+
+
+@pytest.mark.parametrize("labels", [np.arange(24), np.array([f"film {number:02}" for number in range(24)])])
+def test_a_column_of_items_is_a_basket_and_a_series_by_item_holds_ratings(labels):
+    wide = pd.DataFrame(sample(), columns=labels)
+    model = fk.Recommender().fit(wide)
+    cart = pd.DataFrame({"item": labels[[9, 2, 7]], "rating": [1, 5, 2]})
+    for basket in cart["item"], cart["item"][::-1], cart["item"].rename("StockCode"), cart[["item"]]:
+        assert_same(model.recommend_for(basket), model.recommend_for(cart["item"].tolist()))
+    rated = dict(zip(cart["item"], cart.rating, strict=True))
+    for ratings in pd.Series(rated), cart.set_index("item").rating, cart:
+        assert_same(model.recommend_for(ratings), model.recommend_for(rated))
+    assert_same(model.recommend_for(wide.loc[0]), model.recommend_for(wide.loc[0].dropna().to_dict()))
+    for unclear in cart.rating, pd.Series([9.0, 2.0]), pd.Series([9, 2], [4, 8], name="StockCode"):
+        with pytest.raises(ValueError, match=r"tolist.*to_dict"):
+            model.recommend_for(unclear)
+    with pytest.raises(TypeError, match="has no ratings"):
+        fk.Predictor().fit(wide).predict_for(cart["item"])
+
+
 def test_counts_are_not_stars():
     model = fk.Recommender().fit(fk.Ratings.from_triples(list("AAABB"), list("xyzxw"), [3, 2, 1, 2, 900]))
     table = model.recommend("B")
@@ -152,7 +184,9 @@ def test_long_catalogues_are_ranked_as_a_full_sort_would(n, rated, step):
     catalog = catalog_of(voted)
     best = rank(voting, voted, barring, catalog, n, 1)
     for person in range(6):
-        scores = np.nansum(voters[person, :, None] * ballots, axis=0)
+        terms = voters[person, :, None] * ballots
+        scores = np.nansum(terms, axis=0)
+        scores[np.isnan(terms[voters[person] > 0]).all(axis=0) & (scores > 0)] = 0
         order = np.lexsort((catalog.standing, -scores))
         expected = order[np.isnan(barred[person, order])][:n]
         np.testing.assert_array_equal(best.items[person], expected)
@@ -185,6 +219,7 @@ def test_because_is_the_own_item_that_adds_most(settings, labels, monkeypatch):
     assert_same(fk.Table(dict(list(table.columns.items())[:-1])), model.recommend(range(6), n=24))
     for row in table:
         votes = model.explain(row["user"], row["item"])
+        votes = votes[votes.liking > 0]
         adds = (votes.contribution > 0).any()
         assert row["because"] == (votes.neighbor[votes.contribution.argmax()] if adds else None)
     assert 0 < table.because.tolist().count(None) < len(table)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import fastknn as fk
 from fastknn import reference
@@ -14,7 +15,7 @@ from .samples import F, assert_same, sample
     ("given", "meant"),
     [
         ({"metric": "pearson"}, {"metric": "pearson", "shrinkage": 50}),
-        ({}, {"metric": "cosine", "missing": "zero", "min_overlap": 1}),
+        ({}, {"metric": "cosine", "missing": "zero", "min_overlap": 1, "shrinkage": 10}),
         ({"metric": "manhattan", "rescale": False}, {"metric": "manhattan", "rescale": False}),
     ],
 )
@@ -38,10 +39,27 @@ def test_lists_and_defaults_agree_with_the_oracle(function, by, given, meant):
 
 
 def test_similarity_is_negative_for_opposites_and_missing_without_a_scale():
-    assert fk.similar_users([[5, 1], [0, 4]], 0).similarity == pytest.approx([-1])
+    assert fk.similar_users([[5, 1], [0, 4]], 0, feedback="stars").similarity == pytest.approx([-1])
     clicks = fk.similar_users([[1, None, 1], [1, 1, None]], metric="manhattan", missing="zero")
     assert clicks.distance.tolist() == [2, 2]
     assert np.isnan(clicks.similarity).all()
+
+
+def test_one_shared_rater_does_not_make_the_nearest_item():
+    X = np.full((30, 3), np.nan)
+    X[:6, 0], X[0, 1], X[3:, 2] = 5, 5, 5
+    assert fk.similar_items(X, 0).neighbor.tolist() == [2, 1]
+    assert fk.similar_items(X, 0, shrinkage=0).neighbor.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean", "correlation", "cityblock"])
+@pytest.mark.parametrize("shift", [0, -1])
+def test_a_table_of_factors_is_compared_as_it_is(metric, shift):
+    factors = np.random.default_rng(0).gamma(0.7, 1, (40, 8)) + shift
+    expected = np.sort(cdist(factors[:1], factors, metric)[0])[1:6]
+    with_empty_row = np.vstack([factors, np.full(8, np.nan)])
+    for function, X in (fk.similar_users, with_empty_row), (fk.similar_items, factors.T):
+        np.testing.assert_allclose(function(X, 0, k=5, metric=metric).distance, expected)
 
 
 def test_some_labels_and_blocks_are_parts_of_the_whole():

@@ -9,7 +9,7 @@ from ...data.table import Table
 from ...evaluation.comparison import evaluate
 from ...evaluation.splits import why_not_by_time
 from ...io import read_lists
-from ...ratings.feedback import Feedback, usual_value
+from ...ratings.feedback import usual_value
 from ...ratings.ratings import Ratings
 from ...requirements import require
 from ...runtime import progress_bar
@@ -120,7 +120,7 @@ def _to_try(
     if only != "predictor":
         feedback, neutral = (values["recommender"].get(name, [None]) for name in ("feedback", "neutral"))
         stated = feedback[0] if len(feedback) == 1 else None
-        kind = Feedback.of(ratings.rows.values, stated, neutral[0] or None).kind
+        kind = ratings.meaning(stated, neutral[0] or None).kind
         say(f"The values are read as {kind} (--feedback).")
         if kind == "counts" or usual_value(ratings.rows.values) is not None:
             say("There are no ratings to predict, so only lists are judged.")

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...data.table import Table
 from ...io import FileError, read_pairs
-from ...ratings.feedback import Feedback, usual_value
+from ...ratings.feedback import usual_value
 from ...ratings.labels import Lookup
-from ...scoring.base import NEW_PERSON
 from ...scoring.job import Job
+from ...scoring.people import NEW_PERSON
 from ...scoring.predictor import Predictor
 from ...scoring.recommender import Recommender, with_estimates
 from ...scoring.similar import SimilarRows
@@ -41,7 +41,7 @@ def recommend_job(
     say(_reading(model.feedback_, model.neutral_))
     predictor, newcomer, values = None, None, data.ratings.rows.values
     # A neutral of 0 lets counts stand as they are, and they still are no ratings.
-    kind = Feedback.of(values).kind if model.neutral == 0 else model.feedback_
+    kind = data.ratings.meaning().kind if model.neutral == 0 else model.feedback_
     if listing.predicted and kind != "counts" and usual_value(values) is None:
         predictor = Predictor(n_jobs=options.get("n_jobs")).fit(data.ratings)
     if person:

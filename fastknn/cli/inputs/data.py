@@ -6,7 +6,6 @@ from dataclasses import astuple, dataclass, replace
 
 from ...data.compressed import column_lengths
 from ...io import load_ratings, quoted, read_titles, rough_number
-from ...ratings.feedback import Feedback
 from ...ratings.ratings import Ratings
 from ...spelling import spelled_by
 from ..flags import Input, TitlesFile
@@ -30,7 +29,7 @@ class Data:
         low, high = values.min(), values.max()
         person: dict[int | str, float] = {}
         unrated = []
-        meaning = Feedback.of(values)
+        meaning = self.ratings.meaning()
         for place, rate in enumerate([*rates, *basket]):
             # Among counts, naming the item is one event.
             is_bare = place >= len(rates) or (meaning.kind == "counts" and "=" not in rate)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ...ratings.column_names import plain
 from ...ratings.events import Events, RatedTwiceError
+from ...ratings.feedback import stated_by
 from ...ratings.ratings import Ratings
 from ...spelling import option
 from ..formats import Encoded, Grid, encode_sorted
@@ -45,6 +46,8 @@ def read_long(grid: Grid, options: ReadOptions) -> tuple[Ratings, str]:
     values = early.result() if grid is whole else values_in(grid)
     clock = find_clock(grid, list(columns.values()), options)
     ratings = _collect(grid, sides, values, options.duplicates, clock)
+    name = grid.name(columns["rating"]) if "rating" in columns else None
+    ratings.stated = stated_by(name, options.duplicates, options.values)
     check_users(grid, columns, ratings.shape, options)
     headings = grid.headings([columns[role] for role in (*_SIDES, "rating") if role in columns])
     return ratings, f"a long table (columns {headings})"

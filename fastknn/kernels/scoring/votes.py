@@ -6,13 +6,15 @@ import numpy as np
 
 from ..compressed import Entries
 from ..jit import inline, kernel
-from ..simd.lanes import Lanes, constant, joined
+from ..simd.lanes import Lanes, constant, joined, where
 from ..simd.memory import Memory
 from ..simd.tracing import traced
 from .best import Catalog, Tally, keep_best
 
 # Entries that are all read before any is written. On many hosts a load waits for the address of every earlier store.
 GROUP = 8
+# A vote with a positive weight adds this to its item's count as well, which marks the item at no cost.
+_LIKED = 2.0**26
 
 
 class Hub(NamedTuple):
@@ -25,7 +27,7 @@ class Hub(NamedTuple):
     voter: int  # −1 if there is none
     values: np.ndarray  # float64 (items,), with NaN for an item that is not on its ballot
     orders: np.ndarray
-    """int32 (2, items): by falling and by rising value, with 0 for NaN, and then by standing."""
+    """int32 (2, items): for a positive and for a negative weight, by falling score and then by standing."""
 
 
 class Ranking(NamedTuple):
@@ -59,9 +61,11 @@ def rank_items(
         if has_hub:
             n_touched = _note_hub(hub, hub_weight, catalog, len(items), tally, n_touched)
             _recount(voters, ballots, hub, person, tally, n_touched)
+        if _has_dislikes(voters, person):
+            _drop_gains_from_dislikes(tally, n_touched)
         keep_best(tally, n_touched, has_hub, catalog, items, out.scores[person])
         for slot in range(len(items)):
-            out.votes[person, slot] = sums[items[slot], 1]
+            out.votes[person, slot] = sums[items[slot], 1] % _LIKED
         for item in own:
             sums[item, 0] = 0.0
         if n_touched < 0:
@@ -81,7 +85,7 @@ def strongest_voters(
     slots: np.ndarray,
     out: tuple,
 ) -> None:
-    """Find who adds most to each listed item's score. Of equals the first wins.
+    """Find who adds most to each listed item's score. Only a positive weight counts, and of equals the first wins.
 
     `slots` has a −1 for each item, and is left that way. `out` holds the voters and their votes, shaped as `items`.
     """
@@ -94,6 +98,8 @@ def strongest_voters(
         for choice in range(voters.starts[person], voters.starts[person + 1]):
             _prefetch_ballot(voters, ballots, choice)
             voter, weight = voters.columns[choice], np.float64(voters.values[choice])
+            if weight <= 0:
+                continue
             if voter == hub.voter:
                 for slot in range(len(listed)):
                     if listed[slot] >= 0 and weight * hub.values[listed[slot]] > most[slot]:
@@ -142,6 +148,23 @@ def _collect_votes(
 
 
 @inline
+def _has_dislikes(voters: Entries, person: int) -> bool:
+    n_dislikes = 0
+    for choice in range(voters.starts[person], voters.starts[person + 1]):
+        n_dislikes += voters.values[choice] < 0
+    return n_dislikes > 0
+
+
+@inline
+def _drop_gains_from_dislikes(tally: Tally, n_touched: int) -> None:
+    """Forget the votes of items that gain from dislikes alone: a dislike times a negative weight is only noise."""
+    for place in range(n_touched if n_touched >= 0 else len(tally.sums)):
+        item = np.uint32(tally.touched[place] if n_touched >= 0 else place)
+        if (tally.sums[item, 1] < _LIKED) & (tally.sums[item, 0] > 0):
+            _clear(tally.sums, np.int64(item))
+
+
+@inline
 def _note_hub(hub: Hub, weight: float, catalog: Catalog, n: int, tally: Tally, n_touched: int) -> int:
     """Note the hub's n best items among those without a vote, and return how many are now noted."""
     stop = n_touched + n
@@ -168,7 +191,7 @@ def _recount(voters: Entries, ballots: Entries, hub: Hub, person: int, tally: Ta
             continue
         for item in tally.touched[:n_touched]:
             if not np.isnan(hub.values[item]):
-                _vote(tally.sums, np.int64(item), weight * hub.values[item])
+                _vote(tally.sums, np.int64(item), weight, hub.values[item])
 
 
 @inline
@@ -188,10 +211,10 @@ def _prefetch_entries(rows: Any, first: Lanes) -> None:
 def _cast(count: int, tally: Any, ballots: Any, entry: Lanes, weight: Lanes, n_touched: Any = None) -> Any:
     """Add some votes of one ballot. Given `n_touched`, note the items that had none, and return their new number."""
     items = [ballots.columns.load(entry + each).view(np.int32).to(np.int64) for each in range(count)]
-    amounts = [weight * ballots.values.load(entry + each) for each in range(count)]
+    votes = [_one_vote(weight, ballots.values.load(entry + each)) for each in range(count)]
     sums = [tally.sums.load(2 * item, 2) for item in items]
-    for item, amount, before in zip(items, amounts, sums, strict=True):
-        tally.sums.store(2 * item, before + _one_vote(amount))
+    for item, vote, before in zip(items, votes, sums, strict=True):
+        tally.sums.store(2 * item, before + vote)
     if n_touched is not None:
         for item, before in zip(items, sums, strict=True):
             tally.touched.store(n_touched, item)
@@ -203,13 +226,13 @@ _add_group = traced(lambda *arguments: _cast(GROUP, *arguments))
 _add_one = traced(lambda *arguments: _cast(1, *arguments))
 
 
-def _one_vote(amount: Lanes) -> Lanes:
-    return joined([amount, constant(1, np.float64)])
+def _one_vote(weight: Lanes, value: Lanes) -> Lanes:
+    return joined([weight * value, where(weight > 0, weight.like(1 + _LIKED), 1.0)])
 
 
 @traced
-def _vote(sums: Memory, item: Lanes, amount: Lanes) -> None:
-    sums.store(2 * item, sums.load(2 * item, 2) + _one_vote(amount))
+def _vote(sums: Memory, item: Lanes, weight: Lanes, value: Lanes) -> None:
+    sums.store(2 * item, sums.load(2 * item, 2) + _one_vote(weight, value))
 
 
 @traced
