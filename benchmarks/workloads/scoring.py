@@ -57,7 +57,7 @@ def prediction(size: Size) -> Trial:
         steps = steps_after_setup(partial(predict, 1), partial(predict, 50), len(truth) / 50)
         return Rival(steps, partial(largest_error, ours.rating[:50], relative=True), 1e-5)
 
-    return Trial(lambda: fk.Predictor().fit(train).predict(users, items), peer, oracle)
+    return Trial(lambda: fk.Predictor(method="neighbors").fit(train).predict(users, items), peer, oracle)
 
 
 def recommendation(size: Size, *, source: Callable = data.movielens_1m, share: float = 1) -> Trial:

@@ -18,7 +18,7 @@ class Comparison:
         optional(
             "--metric",
             metavar="NAME",
-            help=f"{METRIC_HELP} Repeatable; by default pearson, cosine, euclidean and manhattan.",
+            help=f"{METRIC_HELP} Repeatable; by default the vote, pearson, cosine, euclidean and manhattan.",
         ),
     ] = None
     plot: Annotated[

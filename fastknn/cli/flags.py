@@ -217,7 +217,9 @@ class CosineByDefault:
 
 @dataclass(frozen=True)
 class PearsonByDefault:
-    metric: OneMetric = "pearson"
+    metric: Annotated[Metric | None, modelling(metavar="NAME", help=f"{METRIC_HELP} By default pearson.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True)
@@ -271,6 +273,10 @@ class Meaning:
 
 @dataclass(frozen=True)
 class Estimate:
+    method: Annotated[
+        Literal["vote", "neighbors"] | None,
+        modelling(metavar="NAME", help="vote (default), or neighbors, which a flag such as -k chooses too."),
+    ] = None
     center: Annotated[
         Literal["baseline", "mean", "zscore", "global"] | None,
         modelling(

@@ -21,3 +21,12 @@ def inverted(order: np.ndarray) -> np.ndarray:
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     return places
+
+
+def sorted_with_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return positions below 2³¹ sorted, as int32, and the stable order that sorts them."""
+    # One sort of packed keys is several times faster than an argsort.
+    shift = len(keys).bit_length()
+    packed = keys.astype(np.int64) << shift | np.arange(len(keys))
+    packed.sort()
+    return (packed >> shift).astype(np.int32), packed & (2**shift - 1)

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..data import Compressed, Matrix
 from ..data.compressed import column_lengths, entry_rows, pattern_of, row_sums, spans_by_cost, take_rows
+from ..data.ties import sorted_with_order
 from ..kernels.compressed import Entries
 from ..kernels.scoring.runs import RUN
 from ..kernels.scoring.selection import (
@@ -113,12 +114,8 @@ class Donors:
         """
         if not len(rows):
             return
-        # One sort of packed keys is several times faster than an argsort.
-        shift = len(rows).bit_length()
-        keys = rows.astype(np.int64) << shift | np.arange(len(rows))
-        keys.sort()
-        positions = keys & (2**shift - 1)
-        wanted = Wanted(positions, (keys >> shift).astype(np.int32), columns[positions].astype(np.int32))
+        sorted_rows, positions = sorted_with_order(rows)
+        wanted = Wanted(positions, sorted_rows, columns[positions].astype(np.int32))
         asking = self.rows if queries is None else queries
         with np.errstate(over="ignore"):
             # Rounded as the distances are, so that every route cuts at the same one.

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from ..search import Index
 from ..spelling import option, option_name
 from .selection import Donors, Wanted
 
-WEIGHTS = ("similarity", "uniform", "distance")
+WeightsName = Literal["similarity", "uniform", "distance"]
+WEIGHTS = get_args(WeightsName)
 _NO_OVERLAP: np.ndarray = np.zeros(0)
 
 

@@ -5,6 +5,7 @@ from .arithmetic import is_dense as is_dense
 from .columns import PerColumn as PerColumn
 from .columns import weights_in_order as weights_in_order
 from .options import DistanceOptions as DistanceOptions
+from .options import MetricOptions as MetricOptions
 from .options import Options as Options
 from .options import check_options as check_options
 from .registry import METRIC_NAMES as METRIC_NAMES

@@ -21,10 +21,9 @@ _OTHER_NAMES = {
 _MOST_COLUMNS = 2**31 - 1
 
 
-class DistanceOptions(TypedDict, total=False):
-    """The keywords that `pairwise_distances` describes, for type checkers: ``**options: Unpack[DistanceOptions]``."""
+class MetricOptions(TypedDict, total=False):
+    """The distance options but for `metric`, for a signature that names that one itself."""
 
-    metric: str
     p: float | None
     w: Any
     missing: Literal["skip", "zero"] | None
@@ -34,6 +33,12 @@ class DistanceOptions(TypedDict, total=False):
     prior: float | None
     n_jobs: int | None
     progress: bool
+
+
+class DistanceOptions(MetricOptions, total=False):
+    """The keywords that `pairwise_distances` describes, for type checkers: ``**options: Unpack[DistanceOptions]``."""
+
+    metric: str
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from .distances import (
     pairwise_similarities,
     radius_neighbors,
 )
+from .item_vote import vote
 from .scoring import impute, learned_weights, likings, predict, recommend, scores
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "radius_neighbors",
     "recommend",
     "scores",
+    "vote",
 ]

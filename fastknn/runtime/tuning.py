@@ -89,6 +89,13 @@ GAPS_PER_BATCH = TALLIES_AT_ONCE = 2**22
 SHORTEST_HUB = 4096
 """A voter for fewer items than this is walked like any other."""
 
+# Estimates
+RATINGS_PER_BLOCK, RATINGS_PER_TASK = 2**16, 2**18
+"""For passes over the ratings: in NumPy, whose temporary arrays should stay in cache, and in a kernel."""
+CACHED_ROW_COST_PER_ITEM = 4
+"""A row of item similarities is kept only if it takes this many products for each of its columns."""
+LEAST_ROW_CACHE_BYTES, ROW_CACHE_BYTES_PER_RATING = 64 * 2**20, 8
+
 # Files and folders
 CELLS_PER_BATCH = 2**18
 PARQUET_GROUP_ROWS = 2**19
@@ -148,6 +155,11 @@ def rows_within(n_bytes: int, row_bytes: float, multiple: int) -> int:
     return (
         multiple if current().task_cycles else max(1, int(n_bytes / max(row_bytes, 1)) // multiple) * multiple
     )
+
+
+def row_cache_bytes(n_ratings: int) -> int:
+    """Return how much memory the kept rows of item similarities may take."""
+    return max(ROW_CACHE_BYTES_PER_RATING * n_ratings, LEAST_ROW_CACHE_BYTES)
 
 
 def systems_bytes(n_ratings: int) -> int:

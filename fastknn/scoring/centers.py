@@ -1,16 +1,22 @@
 """The base that a `Predictor` measures ratings from, and falls back on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..data import Compressed
-from ..data.compressed import row_sums
+from ..data.compressed import pattern_of, row_sums, spans_by_cost
+from ..kernels.scoring.biases import sum_column_biases
+from ..runtime import run_tasks, tuning
 
-CENTERS = ("baseline", "mean", "zscore", "global")
+CenterName = Literal["baseline", "mean", "zscore", "global"]
+CENTERS = get_args(CenterName)
 _ROUNDS = 10
-# As if each user and item had this many more ratings that show no bias.
-_USER_REGULARIZATION, _ITEM_REGULARIZATION = 15, 10
+# As if each user, and each item, had this many more ratings that show no bias.
+_REGULARIZATION = 15, 10
 
 
 @dataclass(frozen=True)
@@ -37,79 +43,131 @@ class Center:
     mean: float
     users: Biases
     items: Biases
+    regularization: tuple[float, float] = _REGULARIZATION
 
     @staticmethod
-    def fit(kind: str, by: str, users: Compressed, items: Compressed) -> "Center":
+    def fit(
+        kind: str,
+        by: str,
+        users: Compressed,
+        items: Compressed,
+        n_threads: int = 1,
+        regularization: tuple[float, float] = _REGULARIZATION,
+    ) -> "Center":
         """Learn the base from the same ratings, compressed by user and by item."""
         mean = float(users.values.mean(dtype=np.float64))
-        center = Center(kind, by, mean, Biases.of(len(users)), Biases.of(len(items)))
+        center = Center(kind, by, mean, Biases.of(len(users)), Biases.of(len(items)), regularization)
         if kind == "baseline":
-            _, biases = alternating_biases(users, items, mean)
-            return replace(center, items=Biases.of(len(items), biases)).for_users(users)
-        if kind != "global" and by == "item":
-            return replace(center, items=_own_means(items, mean, kind))
-        return center.for_users(users)
+            _, biases = alternating_biases(users, items, mean, _ROUNDS, regularization, n_threads)
+            center = replace(center, items=Biases.of(len(items), biases))
+        elif kind != "global" and by == "item":
+            center = replace(center, items=_own_means(items, mean, kind, n_threads))
+        return center.for_users(users, n_threads)
 
-    def for_users(self, users: Compressed) -> "Center":
+    def for_users(self, users: Compressed, n_threads: int = 1) -> "Center":
         """Return the base for other people, from their own ratings of the same items."""
         side = Biases.of(len(users))
+
+        def fit_biases(span: slice, rows: Compressed) -> None:
+            excess = row_sums(rows, rows.values - self.items.offsets[rows.columns] - self.mean)
+            side.offsets[span] = excess / (rows.lengths() + self.regularization[0])
+
         if self.kind == "baseline":
-            excess = row_sums(users, users.values - self.items.offsets[users.columns] - self.mean)
-            side = Biases.of(len(users), excess / (users.lengths() + _USER_REGULARIZATION))
+            in_row_blocks(fit_biases, users, n_threads)
         elif self.kind != "global" and self.by == "user":
-            side = _own_means(users, self.mean, self.kind)
+            side = _own_means(users, self.mean, self.kind, n_threads)
         return replace(self, users=side)
 
     def base(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         return self.mean + self.users.offsets[users] + self.items.offsets[items]
 
-    def spread(self, users: np.ndarray, items: np.ndarray) -> np.ndarray | float:
-        """Return the unit of a residual."""
-        if self.kind != "zscore":
-            return 1.0
-        return self.users.spreads[users] if self.by == "user" else self.items.spreads[items]
+    def spread(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Return the unit of a residual. At most one side has spreads other than 1."""
+        return self.users.spreads[users] * self.items.spreads[items]
 
-    def residuals(self, holders: Compressed) -> np.ndarray:
-        """Return each rating's distance from its base. The columns of `holders` are what `by` names."""
-        compared, other = (self.users, self.items) if self.by == "user" else (self.items, self.users)
-        residuals = holders.values - (self.mean + compared.offsets)[holders.columns]
-        residuals -= np.repeat(other.offsets[:-1], holders.lengths())
-        if self.kind == "zscore":
-            # A row whose ratings are all equal has a z-score of 0.
-            residuals /= np.where(compared.spreads > 0, compared.spreads, np.inf)[holders.columns]
-        return residuals
+    def residuals(self, ratings: Compressed, n_threads: int = 1, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """Return each rating's distance from its base, in spreads. The columns of `ratings` are what `by` names."""
+        of_columns, of_rows = (self.users, self.items) if self.by == "user" else (self.items, self.users)
+        bases, out = self.mean + of_columns.offsets, np.empty(len(ratings.values), dtype)
+        # A row whose ratings are all equal has a z-score of 0.
+        column_units, row_units = (
+            np.where(side.spreads > 0, side.spreads, np.inf) for side in (of_columns, of_rows)
+        )
+
+        def subtract(span: slice, rows: Compressed) -> None:
+            residuals, lengths = rows.values - bases[rows.columns], rows.lengths()
+            residuals -= np.repeat(of_rows.offsets[span], lengths)
+            residuals /= column_units[rows.columns] * np.repeat(row_units[span], lengths)
+            out[ratings.starts[span.start] : ratings.starts[span.stop]] = residuals
+
+        in_row_blocks(subtract, ratings, n_threads)
+        return out
+
+
+def in_row_blocks(work: Callable[[slice, Compressed], None], matrix: Compressed, n_threads: int) -> None:
+    """Call ``work(span, rows)`` on threads, for runs of rows whose temporary arrays stay in cache."""
+    blocks = list(spans_by_cost(matrix.lengths(), tuning.RATINGS_PER_BLOCK))
+    run_tasks(lambda span: work(span, matrix.slice(span.start, span.stop)), blocks, n_threads)
 
 
 def alternating_biases(
     users: Compressed,
     items: Compressed,
     mean: float,
-    rounds: int = _ROUNDS,
-    regularization: tuple[float, float] = (_USER_REGULARIZATION, _ITEM_REGULARIZATION),
+    rounds: int,
+    regularization: tuple[float, float],
+    n_threads: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the users' and the items' biases, each fitted in turn to what the other leaves, items first."""
-    user_counts, item_counts = users.lengths(), items.lengths()
-    user_excess = row_sums(users, users.values) - mean * user_counts
-    item_excess = row_sums(items, items.values) - mean * item_counts
-    rated = replace(users, values=np.ones(len(users.values))).to_csr()
+    fit_users = _bias_fitter(users, mean, regularization[0], n_threads)
+    fit_items = _bias_fitter(items, mean, regularization[1], n_threads)
     user_biases, item_biases = np.zeros(len(users)), np.zeros(len(items))
     for _ in range(rounds):
-        item_biases = (item_excess - user_biases @ rated) / (item_counts + regularization[1])
-        user_biases = (user_excess - rated @ item_biases) / (user_counts + regularization[0])
+        item_biases = fit_items(user_biases)
+        user_biases = fit_users(item_biases)
     return user_biases, item_biases
 
 
-def _own_means(rows: Compressed, mean: float, kind: str) -> Biases:
-    lengths, starts, values = rows.lengths(), rows.starts, rows.values
-    counts, filled = np.maximum(lengths, 1), lengths > 0
-    # Measured from the row's first value, a constant row has a spread of exactly 0.
-    firsts = np.full(len(rows), mean)
-    firsts[filled] = values[starts[:-1][filled]]
-    shifted = values - np.repeat(firsts, lengths)
-    shifts = row_sums(rows, shifted) / counts
-    if kind == "mean":
-        return Biases.of(len(rows), firsts + shifts - mean)
-    # A power of two, which rounds nothing, keeps the squares in range.
-    unit = np.ldexp(0.5, np.frexp(np.abs(shifted).max(initial=0))[1])
-    variances = row_sums(rows, ((shifted - np.repeat(shifts, lengths)) / unit) ** 2) / counts
-    return Biases.of(len(rows), firsts + shifts - mean, np.sqrt(variances) * unit)
+def _bias_fitter(
+    ratings: Compressed, mean: float, regularization: float, n_threads: int
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from the biases of the columns to those of the rows."""
+    pattern, lengths = pattern_of(ratings), ratings.lengths()
+    excess, explained = np.empty(len(ratings)), np.empty(len(ratings))
+    tasks = list(spans_by_cost(lengths, tuning.RATINGS_PER_TASK))
+
+    def find_excess(span: slice, rows: Compressed) -> None:
+        excess[span] = row_sums(rows, rows.values) - mean * lengths[span]
+
+    def fit(biases: np.ndarray) -> np.ndarray:
+        run_tasks(
+            lambda span: sum_column_biases(pattern, biases, span.start, span.stop, explained),
+            tasks,
+            n_threads,
+        )
+        return (excess - explained) / (lengths + regularization)
+
+    in_row_blocks(find_excess, ratings, n_threads)
+    return fit
+
+
+def _own_means(ratings: Compressed, mean: float, kind: str, n_threads: int) -> Biases:
+    side = Biases.of(len(ratings))
+
+    def measure(span: slice, rows: Compressed) -> None:
+        lengths, starts, values = rows.lengths(), rows.starts, rows.values
+        counts, filled = np.maximum(lengths, 1), lengths > 0
+        # Measured from the row's first value, a constant row has a spread of exactly 0.
+        firsts = np.full(len(rows), mean)
+        firsts[filled] = values[starts[:-1][filled]]
+        shifted = values - np.repeat(firsts, lengths)
+        shifts = row_sums(rows, shifted) / counts
+        side.offsets[span] = firsts + shifts - mean
+        if kind == "zscore":
+            # A power of two, which rounds nothing, keeps the squares in range.
+            unit = np.ldexp(0.5, np.frexp(np.abs(shifted).max(initial=0))[1])
+            variances = row_sums(rows, ((shifted - np.repeat(shifts, lengths)) / unit) ** 2) / counts
+            side.spreads[span] = np.sqrt(variances) * unit
+
+    in_row_blocks(measure, ratings, n_threads)
+    return side

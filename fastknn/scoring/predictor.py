@@ -2,60 +2,53 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 
-from ..data import Compressed
-from ..data.compressed import gaps, take_rows, transposed
+from ..data.compressed import gaps, take_rows
 from ..data.table import Table
-from ..data.ties import STRIDE
-from ..donors.selection import Donors, Wanted
-from ..donors.weighting import Weighting, check_weights
-from ..kernels.scoring.selection import Selection
+from ..donors.methods import PLAIN, chosen_method, given
+from ..donors.weighting import WeightsName, check_weights
+from ..metrics import MetricOptions, check_options
 from ..ratings.labels import as_labels, is_single
 from ..runtime import check_amount, check_choice, check_count, require_memory, spans, tuning
-from ..search import pairwise_overlap
 from ..spelling import option
 from .base import Model
-from .centers import CENTERS, Center
+from .centers import CENTERS, CenterName
+from .item_vote import ItemVote
 from .job import BYTES_PER_ROW, Job
+from .neighbor_mean import NeighborMean
 from .people import new_people
 
 SOURCES = np.array(["neighbors", "baseline", "unknown_item", "unknown_user"], object)
 
 
-@dataclass(frozen=True)
-class _People:
-    """What is needed to score some people: the fitted ones, or new ones."""
-
-    center: Center
-    donors: Donors
-    residuals: np.ndarray
-    queries: Compressed | None = None
-
-
 class Predictor(Model):
-    """Estimate ratings from the k nearest users who rated the item, or items that the user rated.
+    """Estimate the rating that a user would give an item.
 
-    The estimate is ``base + Σ w · (rating − base of that rating) / (Σ w + damping)``.
+    By default, all the items that the user rated vote: each by how far the user's rating lies from its base, and
+    by how much the two items' raters agree and overlap. That has one setting for all data. Giving any option but
+    `clip`, `n_jobs` and `progress` chooses the plain method, whose estimate from the k nearest users or items is
+    ``base + Σ w · (rating − base of that rating) / (Σ w + damping)``.
 
     Parameters
     ----------
-    by : {"item", "user"}
+    by : {"item", "user"}, default "item"
         What is compared.
-    k : int
-    metric : str
-    center : {"baseline", "mean", "zscore", "global"}
+    k : int, default 40
+    metric : str, default "pearson"
+    method : {"vote", "neighbors"}, optional
+        The vote, or the plain method.
+    center : {"baseline", "mean", "zscore", "global"}, default "baseline"
         The base: the global mean plus a user and an item bias; the mean of the compared user or item;
         that mean, with differences in units of its standard deviation; or the global mean.
-    weights : {"similarity", "uniform", "distance"}
+    weights : {"similarity", "uniform", "distance"}, default "similarity"
         "similarity" keeps only neighbours whose similarity is positive. "distance" weighs 1 / distance.
     damping : float, optional
         Pulls estimates with little weight behind them to the base. 0.5 with "similarity", otherwise 0.
-    min_neighbors : int
+    min_neighbors : int, default 1
         With fewer neighbours the estimate is the base alone.
     clip : bool or (low, high)
         Limit estimates to the range of the fitted ratings, or to the given one.
@@ -64,24 +57,58 @@ class Predictor(Model):
 
     Attributes
     ----------
+    method : str
+        The method in use.
     ratings_ : Ratings
         What the model was fitted on.
     """
 
+    _fitted: ItemVote | NeighborMean
+    # The vote compares items, and one voter is enough for it.
+    by, min_neighbors = "item", 1
+
     def __init__(
+        self,
+        by: Literal["item", "user"] | None = None,
+        k: int | None = None,
+        metric: str | None = None,
+        *,
+        method: Literal["vote", "neighbors"] | None = None,
+        center: CenterName | None = None,
+        weights: WeightsName | None = None,
+        damping: float | None = None,
+        min_neighbors: int | None = None,
+        clip: bool | tuple[float, float] = True,
+        **options: Unpack[MetricOptions],
+    ) -> None:
+        plain = given(
+            by=by,
+            k=k,
+            metric=metric,
+            center=center,
+            weights=weights,
+            damping=damping,
+            min_neighbors=min_neighbors,
+        )
+        self.options = given(**options)
+        self.method = chosen_method(method, "vote", plain, self.options)
+        if self.method == PLAIN:
+            self._set_up_plain(**plain)
+        else:
+            self.checked_options = check_options(**self.options)
+        self.clip = _check_clip(clip)
+
+    def _set_up_plain(
         self,
         by: str = "item",
         k: int = 40,
         metric: str = "pearson",
-        *,
         center: str = "baseline",
         weights: str = "similarity",
         damping: float | None = None,
         min_neighbors: int = 1,
-        clip: bool | tuple[float, float] = True,
-        **options: Any,
     ) -> None:
-        super().__init__(by, k, {"metric": metric, **options}, for_lists=False)
+        super().__init__(by, k, {"metric": metric, **self.options}, for_lists=False)
         self.center = check_choice(center, "center", CENTERS)
         self.weights = check_weights(weights, self.checked_options)
         usual_damping = 0.5 if weights == "similarity" else 0.0
@@ -92,17 +119,18 @@ class Predictor(Model):
                 f"{option('min_neighbors', min_neighbors)} is more than the {option('k', k)} neighbours that "
                 "are sought; lower the one or raise the other"
             )
-        self.clip = _check_clip(clip)
 
     def fit(self, ratings: Any) -> Self:
         """Learn from a `Ratings`, a long frame, or anything that `Ratings.from_matrix` takes."""
         ratings = self._accept(ratings)
-        users, items = ratings.rows, transposed(ratings.rows)
-        rows, holders = self._by_role(users, items)
-        index = self._indexed(rows, needs_similarity=self.weights == "similarity")
-        self._weighting = Weighting.over(index, rows, self.k, self.weights, self.damping)
-        center = Center.fit(self.center, self.by, users, items)
-        self._fitted = _People(center, Donors(index, rows, holders, STRIDE), center.residuals(holders))
+        users = ratings.rows
+        if self.method == PLAIN:
+            options = self._search_options(needs_similarity=self.weights == "similarity")
+            self._fitted = NeighborMean.fit(
+                users, options, self.by, self.k, self.center, self.weights, self.damping
+            )
+        else:
+            self._fitted = ItemVote.fit(users, self.checked_options)
         if self.clip is True:
             self._range = float(users.values.min()), float(users.values.max())
         else:
@@ -189,7 +217,7 @@ class Predictor(Model):
                 gaps(people) if items is None else np.indices((len(people), len(labels))).reshape(2, -1)
             )
             return self._table(
-                self._prepare(people), names[span][rows], labels[columns], rows, positions[columns]
+                self._fitted.for_people(people), names[span][rows], labels[columns], rows, positions[columns]
             )
 
         return Table.concatenate(map(block, spans(len(names), tuning.ROWS_PER_BLOCK // max(len(labels), 1))))
@@ -201,30 +229,14 @@ class Predictor(Model):
         -------
         Table
             Columns neighbor, distance, overlap, weight and rating: the neighbouring user's rating of
-            the item, or the user's rating of the neighbouring item.
+            the item, or the user's rating of the neighbouring item. The vote adds contribution, which
+            sums to the estimate minus its base, before clipping.
         """
         users, items, ratings = as_labels(user, "user"), as_labels(item, "item"), self._ratings
         if len(users) != 1 or len(items) != 1:
             raise ValueError("explain takes one user and one item")
-        row, column = self._by_role(ratings.user_lookup.require(users), ratings.item_lookup.require(items))
-        donors, weighting, found = self._fitted.donors, self._weighting, []
-
-        def keep(_: Wanted, picks: Selection) -> None:
-            count = picks.counts[0]
-            found.append(Selection(picks.counts, picks.entries[:, :count], picks.distances[:, :count]))
-
-        donors.select(row, column, keep, k=self.k, limit=weighting.limit)
-        entries, distances = found[0].entries[0], found[0].distances[0]
-        neighbors = donors.holders.columns[entries]
-        overlap = pairwise_overlap(take_rows(donors.rows, row), donors.rows.take(neighbors))
-        table = Table(
-            neighbor=self._by_role(ratings.users, ratings.items)[0][neighbors],
-            distance=distances,
-            overlap=overlap[0],
-            weight=weighting.weigh(found[0], overlap)[0],
-            rating=donors.holders.values[entries],
-        )[np.argsort(distances, kind="stable")]
-        return table[table.weight > 0] if self.weights == "similarity" else table
+        (row,), (column,) = ratings.user_lookup.require(users), ratings.item_lookup.require(items)
+        return self._fitted.explain(ratings, int(row), int(column))
 
     def _pair_blocks(self, size: int, keys: Table) -> Iterator[Table]:
         for span in spans(len(keys), size):
@@ -236,22 +248,9 @@ class Predictor(Model):
             rows, items = gaps(take_rows(self._ratings.rows, users))
             yield self._table(self._fitted, labels[rows], self._ratings.items[items], users[rows], items)
 
-    def _by_role(self, of_users: Any, of_items: Any) -> tuple[Any, Any]:
-        """Put first what belongs to the side that is compared."""
-        return (of_users, of_items) if self.by == "user" else (of_items, of_users)
-
-    def _prepare(self, rated: Compressed) -> _People:
-        fitted, center = self._fitted, self._fitted.center.for_users(rated)
-        if self.by == "user":
-            return replace(fitted, center=center, queries=rated)
-        # Among items, a new person is a new column.
-        return _People(
-            center, Donors(fitted.donors.index, fitted.donors.rows, rated, STRIDE), center.residuals(rated)
-        )
-
     def _table(
         self,
-        people: _People,
+        people: ItemVote | NeighborMean,
         user_labels: np.ndarray,
         item_labels: np.ndarray,
         users: np.ndarray,
@@ -259,10 +258,7 @@ class Predictor(Model):
     ) -> Table:
         known = (users >= 0) & (items >= 0)
         shifts, counts = np.zeros(len(users)), np.zeros(len(users), np.int64)
-        rows, columns = self._by_role(users[known], items[known])
-        shifts[known], counts[known] = self._weighting.means(
-            people.donors, people.residuals, rows, columns, people.queries
-        )
+        shifts[known], counts[known] = people.shifts(users[known], items[known])
         too_few = counts < self.min_neighbors
         shifts[too_few] = 0
         estimates = people.center.base(users, items) + shifts * people.center.spread(users, items)

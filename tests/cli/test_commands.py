@@ -229,7 +229,7 @@ def test_evaluate(run, example):
     )
     models = {
         "a": fk.Predictor(metric="manhattan"),
-        "b": fk.Predictor(),
+        "b": fk.Predictor(metric="pearson"),
         "c": fk.Recommender(metric="manhattan"),
         "d": fk.Recommender(metric="pearson"),
     }

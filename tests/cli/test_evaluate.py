@@ -83,7 +83,21 @@ def test_options_go_to_the_models_that_can_use_them(capsys):
 
 def test_a_switch_both_ways(run, log):
     result = run("evaluate", "log.csv", "--only", "predictor", "--clip", "--no-clip")
-    assert result.frame.model.tolist() == ["clip=True", "clip=False", "biases"]
+    assert result.frame.model.tolist() == ["vote clip=True", "vote clip=False", "biases"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        ("", ["vote", "pearson", "cosine", "euclidean", "manhattan"]),
+        ("-k 5", ["pearson", "cosine", "euclidean", "manhattan"]),
+        ("--method vote", ["vote"]),
+        ("--method vote --method neighbors -k 5 -k 9", ["vote", "k=5", "k=9"]),
+    ],
+)
+def test_the_vote_is_judged_unless_a_flag_chooses_the_plain_method(run, log, flags, names):
+    result = run("evaluate", "log.csv", "--only", "predictor", *flags.split())
+    assert result.frame.model.tolist() == [*names, "biases"]
 
 
 def test_lists_of_another_tool(run, log):
@@ -109,6 +123,7 @@ def test_lists_of_another_tool(run, log):
         ("--ridge 5 --ridge -1", "--ridge"),
         ("--only recommender --weights uniform", "not for a recommender"),
         ("--metric cosine -p 3", "-p"),
+        ("--method vote -k 5", "--method vote has no use for -k"),
         ("--split time --time-column none", "no times"),
     ],
 )

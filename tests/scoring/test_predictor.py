@@ -53,7 +53,7 @@ def test_fitted_and_new_people_agree_with_the_oracle(by, settings):
 
 def test_defaults_and_float32():
     X = sample()
-    table = fk.Predictor().fit(X.astype(np.float32)).predict_missing()
+    table = fk.Predictor(method="neighbors").fit(X.astype(np.float32)).predict_missing()
     assert_as_oracle(table, X, *np.nonzero(np.isnan(X)), 1e-5, by="item", k=40, damping=0.5, **PEARSON)
 
 

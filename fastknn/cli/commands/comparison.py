@@ -18,7 +18,7 @@ from ..flags import Input, Output
 from ..inputs.data import load, read
 from ..messages import as_flag, say
 from ..outputs.delivery import new_file, on_terminal, write
-from .grid import USUAL_METRICS, Candidate, candidates
+from .grid import Candidate, candidates, usual_values
 
 _FOLDS = 5
 _MEASURES = {
@@ -125,9 +125,7 @@ def _to_try(
         if kind == "counts" or usual_value(ratings.rows.values) is not None:
             say("There are no ratings to predict, so only lists are judged.")
             kinds, one_metric = ["recommender"], True
-    return {
-        kind: {"metric": USUAL_METRICS[kind][: 1 if one_metric else None]} | values[kind] for kind in kinds
-    }
+    return {kind: usual_values(kind, values[kind], one_metric) for kind in kinds}
 
 
 def _split(ratings: Ratings, evaluation: Evaluation, n_models: int) -> dict[str, Any]:

@@ -9,13 +9,14 @@ from ...scoring.recommender import Recommender
 from ..messages import as_flag, say
 
 # The default of each kind comes first, since the others are measured against the first.
-USUAL_METRICS = {
+_USUAL_METRICS = {
     "predictor": ["pearson", "cosine", "euclidean", "manhattan"],
     "recommender": ["cosine", "pearson", "euclidean", "manhattan"],
 }
 _WEIGHTS = {"predictor": ("similarity", "uniform", "distance"), "recommender": ("learned", "similarity")}
 # These mean something only beside some values of other options, as -p does beside --metric minkowski.
 _DEPENDENT = ("p", "ridge", "prior", "rescale", "shrinkage", "neutral")
+_OF_THE_VOTE = {"method", "clip", "n_jobs"}
 _MOST_COMBINATIONS = 1000
 
 
@@ -47,15 +48,21 @@ class Candidate(NamedTuple):
     model: Any
 
 
+def usual_values(kind: str, values: dict[str, list], only_default: bool) -> dict[str, list]:
+    """Add to one kind's values the methods and metrics that no flag settles: the usual ones, or only the default."""
+    most = 1 if only_default else None
+    if kind == "predictor" and values.keys() <= _OF_THE_VOTE:
+        values = {"method": ["vote", "neighbors"][:most]} | values
+    return values if values.get("method") == ["vote"] else {"metric": _USUAL_METRICS[kind][:most]} | values
+
+
 def candidates(values: dict[str, dict[str, list]]) -> list[Candidate]:
     """Return the models for the values of each kind's options. Every value must serve in some model."""
     found: list[Candidate] = []
     used: set[tuple[str, Any]] = set()
     refused: list[tuple[dict[str, Any], ValueError]] = []
     impossible = []
-    for kind, own in values.items():
-        own = own | {"weights": [name for name in own.get("weights", ()) if name in _WEIGHTS[kind]]}
-        own = {name: list(dict.fromkeys(each)) for name, each in own.items() if each}
+    for kind, own in _grids(values):
         varied = [name for name, each in own.items() if len(each) > 1]
         models: dict[str, Candidate] = {}
         for options in _combinations(own):
@@ -66,11 +73,7 @@ def candidates(values: dict[str, dict[str, list]]) -> list[Candidate]:
                     del options["ridge"]
                     used.add(("ridge", model.ridge))
                 used.update(options.items())
-                name = (
-                    " ".join(f"{key}={_short(options[key])}" for key in varied if key in options)
-                    or "defaults"
-                )
-                name = options["metric"] if varied in ([], ["metric"]) else name
+                name = _name(options, varied)
                 models.setdefault(name, Candidate(kind, name, _flags(options), model))
             else:
                 impossible.append(str(refused[-1][1]))
@@ -86,6 +89,24 @@ def candidates(values: dict[str, dict[str, list]]) -> list[Candidate]:
     for reason in dict.fromkeys(impossible):
         say(f"Note: some combinations were left out: {reason}.")
     return found
+
+
+def _grids(values: dict[str, dict[str, list]]) -> Iterator[tuple[str, dict[str, list]]]:
+    """Yield each kind with its distinct values. Beside the plain method, the vote has a grid of its own."""
+    for kind, own in values.items():
+        own = own | {"weights": [name for name in own.get("weights", ()) if name in _WEIGHTS[kind]]}
+        own = {name: list(dict.fromkeys(each)) for name, each in own.items() if each}
+        if len(own.get("method", ())) > 1:
+            yield kind, {name: own[name] for name in own if name in _OF_THE_VOTE} | {"method": ["vote"]}
+            del own["method"]
+        yield kind, own
+
+
+def _name(options: dict[str, Any], varied: list[str]) -> str:
+    settings = [f"{key}={_short(options[key])}" for key in varied if key in options]
+    if options.get("method") == "vote":
+        return " ".join(["vote", *settings])
+    return options["metric"] if varied in ([], ["metric"]) else " ".join(settings) or "defaults"
 
 
 def _combinations(values: dict[str, list]) -> Iterator[dict[str, Any]]:

@@ -1,9 +1,19 @@
-"""User and item biases by stochastic gradient descent, whose steps depend on each other."""
+"""The inner loops of fitting user and item biases, in alternating rounds or by stochastic gradient descent."""
 
 import numpy as np
 
 from ..compressed import Entries
 from ..jit import kernel
+
+
+@kernel
+def sum_column_biases(rows: Entries, biases: np.ndarray, first: int, stop: int, out: np.ndarray) -> None:
+    """Add up, for each of some rows, the biases of its columns."""
+    for row in range(first, stop):
+        total = 0.0
+        for column in rows.columns[rows.starts[row] : rows.starts[row + 1]]:
+            total += biases[column]
+        out[row] = total
 
 
 @kernel
