@@ -87,7 +87,7 @@ def test_recommend_to_all_measures_each_pair_of_users_once(client, monkeypatch, 
     assert_same_table(cluster.recommend(model, exclude=[1], client=client), model.recommend(exclude=[1]))
 
 
-@pytest.mark.parametrize("by", ["user", "item"])
+@pytest.mark.parametrize("by", ["user", "item", None])
 def test_predict(client, monkeypatch, tmp_path, by):
     monkeypatch.setattr(tuning, "MOST_PART_PAIRS", 1300)
     model = fk.Predictor(by).fit(some_ratings())

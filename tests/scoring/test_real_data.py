@@ -58,7 +58,7 @@ def test_defaults_beat_the_baselines(movielens):
     predictor, biases, recommender, popularity = fk.evaluate(
         movielens, {"p": fk.Predictor(), "r": fk.Recommender()}
     )
-    assert predictor["rmse"] <= 0.855
+    assert predictor["rmse"] <= 0.84
     assert biases["low"] > 0
     assert recommender["ndcg"] >= 0.305
     assert popularity["high"] < 0
