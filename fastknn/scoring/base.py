@@ -71,7 +71,6 @@ class Model:
         settings = {name: value for name, value in vars(self).items() if "_" not in (name[0], name[-1])}
         del settings["checked_options"]
         settings |= settings.pop("options")
-        del settings["checked_options"]
         if "feedback_" in vars(self):
             settings["feedback"] = vars(self)["feedback_"]
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in settings.items())})"
