@@ -46,7 +46,7 @@ def fill(
     advance(len(job.keys) - sum(span.stop - span.start for span in missing))
     for number, table in zip(folder.missing, scored_parts(job, workers, advance, missing), strict=True):
         if number == 0 and job.opening is not None:
-            table = Table.concatenate([job.finish(job.opening), table])
+            table = Table.concatenate([job.opening, table])
         waiting[number] = table
         while waiting and (len(table) or folder.n_rows or not if_empty):
             folder.write(*waiting.popitem())

@@ -107,8 +107,12 @@ def recommend(
     Table or Path
         The recommendations, or with `out` that folder.
     """
-    job = _checked(model, Recommender).recommend_job(
-        users, n=n, candidates=candidates, exclude=exclude, include_seen=include_seen, because=because
+    job = (
+        _checked(model, Recommender)
+        .recommend_blocks(
+            users, n=n, candidates=candidates, exclude=exclude, include_seen=include_seen, because=because
+        )
+        .job
     )
     everyone = (
         users is None and model.by == "user" and len(job.keys) * model.k <= tuning.CALLER_NEIGHBORS_AT_ONCE
@@ -142,8 +146,10 @@ def predict(
         The estimates in the order of the pairs, or with `out` that folder.
     """
     asked = as_pairs(pairs, "pairs")
-    job = _checked(model, Predictor).predict_job(asked["user"], asked["item"], tuning.ROWS_PER_LARGE_BLOCK)
-    return _run(job, model, "estimates", client, out, progress)
+    blocks = _checked(model, Predictor).predict_blocks(
+        asked["user"], asked["item"], block_rows=tuning.ROWS_PER_LARGE_BLOCK
+    )
+    return _run(blocks.job, model, "estimates", client, out, progress)
 
 
 def _checked(model: Any, kind: type) -> Any:
@@ -166,7 +172,7 @@ def _run(
     cluster, progress = connected(client, model.options.get("n_jobs")), check_flag(progress, "progress")
     if out is not None:
         return _write(job, cluster, Path(out).expanduser(), progress)
-    job.require_room(f"the table of {rows}", "pass a folder as out=")
+    job.require_memory(f"the table of {rows}", "pass a folder as out=")
     with cluster as workers:
         if everyone and pays_to_pair(workers, len(job.keys), model.k):
             # The cluster measures each pair once. Counting the neighbours' votes is little work.
@@ -177,9 +183,7 @@ def _run(
 
 def _write(job: Job, cluster: AbstractContextManager[Workers], path: Path, progress: bool) -> Path:
     require("pyarrow", extra="cluster")
-    # A Parquet column has one type, so labels that mix integers and text become text.
-    labels = {name: keys for name, keys in job.keys.columns.items() if keys.dtype == object}
-    job = replace(job, as_text=tuple(name for name in labels if len(set(map(type, labels[name]))) > 1))
+    job = job.with_mixed_labels_as_text()
     folder = folder_for(job, path)
     if not folder.missing:
         folder.finish()

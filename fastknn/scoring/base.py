@@ -3,13 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ..data import Compressed
-from ..data.table import Table
 from ..metrics import METRIC_SPELLINGS, Options, check_options, metric_named
 from ..ratings.feedback import Feedback, usual_value
-from ..ratings.labels import as_labels
 from ..ratings.ratings import Ratings, as_ratings
 from ..runtime import check_choice, check_count
 from ..search import Index
@@ -97,11 +93,3 @@ class Model:
         if needs_similarity and options.definition.strangers_by == "index" and options.min_overlap == 0:
             options = replace(options, min_overlap=1)
         return options
-
-    def _users(self, users: Any) -> Table:
-        """Return some users, or all, as the keys of a job."""
-        known = self._ratings.users
-        if users is None:
-            return Table(user=known, user_position=np.arange(len(known), dtype=np.int32))
-        labels = as_labels(users, "users", mixed=True)
-        return Table(user=labels, user_position=self._ratings.user_lookup.find(labels))

@@ -32,6 +32,23 @@ class PerUser:
     users: np.ndarray
     items: Compressed
 
+    @staticmethod
+    def of(users: np.ndarray, owners: np.ndarray, items: np.ndarray, n_items: int) -> "PerUser":
+        """Give ``users[owners[i]]`` the item at the position ``items[i]``, or nothing for -1.
+
+        All is sorted, so that a job's fingerprint does not depend on the order that it came in.
+        """
+        if users.dtype == object:
+            distinct = np.array(sorted(set(users), key=lambda label: (isinstance(label, str), label)), object)
+            row_of = {label: row for row, label in enumerate(distinct)}
+            rows = np.array([row_of[label] for label in users], np.int64)
+        else:
+            distinct, rows = np.unique(users, return_inverse=True)
+        cells = (rows[owners] * n_items + items)[items >= 0]
+        rows, columns = np.divmod(np.unique(cells), n_items)
+        marks = np.ones(len(rows), np.float32)
+        return PerUser(distinct, from_cells((len(distinct), n_items), rows, columns, marks))
+
     def rows(self, labels: np.ndarray) -> np.ndarray:
         """Return each label's row, or -1."""
         return np.array([self._row_of.get(label, -1) for label in labels.tolist()], np.int64)
@@ -63,7 +80,9 @@ def resolve(ratings: Ratings, catalog: Catalog, asked: np.ndarray, candidates: A
         (name, one) for name, each in both.items() for one in (each if isinstance(each, Layers) else [each])
     ]
     for name, given in layers:
-        if given is None:
+        if isinstance(given, PerUser):
+            personal[name] = given
+        if given is None or isinstance(given, PerUser):
             continue
         users, owners, labels = _read(given, name)
         items = ratings.item_lookup.find(labels)
@@ -75,7 +94,7 @@ def resolve(ratings: Ratings, catalog: Catalog, asked: np.ndarray, candidates: A
             named[items[known]] = True
             allowed &= named if name == "candidates" else ~named
         else:
-            personal[name] = _per_user(users, owners[known], items[known], len(allowed))
+            personal[name] = PerUser.of(users, owners, items, len(allowed))
             _check_users(personal[name].users, ratings, asked, name)
     if not allowed.all():
         catalog = Catalog(
@@ -127,20 +146,6 @@ def _columns(table: Any, name: str) -> tuple[Any, Any]:
         return None, table[names[0]]
     pairs = as_pairs(table, name)
     return pairs["user"], pairs["item"]
-
-
-def _per_user(users: np.ndarray, owners: np.ndarray, items: np.ndarray, n_items: int) -> PerUser:
-    """Sort users and items, so that a job's fingerprint does not depend on the order that they came in."""
-    if users.dtype == object:
-        distinct = np.array(sorted(set(users), key=lambda label: (isinstance(label, str), label)), object)
-        row_of = {label: row for row, label in enumerate(distinct)}
-        rows = np.array([row_of[label] for label in users], np.int64)
-    else:
-        distinct, rows = np.unique(users, return_inverse=True)
-    rows, columns = np.divmod(np.unique(rows[owners] * n_items + items), n_items)
-    return PerUser(
-        distinct, from_cells((len(distinct), n_items), rows, columns, np.ones(len(rows), np.float32))
-    )
 
 
 def _check_users(users: np.ndarray, ratings: Ratings, asked: np.ndarray, name: str) -> None:

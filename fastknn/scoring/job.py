@@ -1,16 +1,20 @@
 """The work of scoring, in the one form that memory, files, folders and clusters all take."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..data.table import Table
-from ..ratings.labels import Lookup
+from ..ratings.labels import Lookup, as_labels
 from ..runtime import require_memory
 
 # A model's five columns, twice over while its blocks are joined.
 BYTES_PER_ROW = 80
+
+Step = Callable[[Table], Table]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,48 +30,57 @@ class Job:
     shared_work: tuple[str, int] | None = None
     """For pairs: the column whose equal keys share their distances, and how many ratings those are from."""
     opening: Table | None = None
-    """A new person's rows, which are already scored. They come before those of the keys."""
-    titles: tuple[Lookup, np.ndarray] | None = None
-    """The items, and their titles with a last None for an unknown item."""
-    as_text: tuple[str, ...] = ()
-    """Columns that mix integer labels with text, and so are written as text."""
-    preview: int | None = None
-    """How many rows a terminal should show, if fewer than usual."""
-    why_absent: str = ""
-    """What to say of keys that get no rows."""
+    """Finished rows that come before those of the keys, such as a new person's."""
+    steps: tuple[Step, ...] = ()
+    """What is done to each scored table in turn, such as adding a column."""
 
-    @property
-    def unit(self) -> str:
-        """What a key is called."""
-        return "pair" if self.shared_work else next(iter(self.keys.columns))
+    def then(self, step: Step) -> "Job":
+        """Return the job with one more step, which its opening rows take at once."""
+        opening = None if self.opening is None else step(self.opening)
+        return replace(self, steps=(*self.steps, step), opening=opening)
 
-    @property
-    def nothing_to_list(self) -> str:
-        """The error of a command that gives no rows at all."""
-        return f"there is nothing to list for any {self.unit} that was asked for. {self.why_absent}"
-
-    def require_room(self, what: str, remedy: str) -> None:
-        require_memory(len(self.keys) * self.rows_per_key * BYTES_PER_ROW, what, remedy)
+    def with_mixed_labels_as_text(self) -> "Job":
+        """Return a job whose tables can be written to a file, in which a column has one type."""
+        keys = self.keys.columns
+        mixed = [name for name in keys if keys[name].dtype == object and len(set(map(type, keys[name]))) > 1]
+        if self.opening is not None:
+            mixed.append("user")
+        return self.then(partial(_as_text, mixed)) if mixed else self
 
     def tables(self, keys: Table | None = None) -> Iterator[Table]:
-        """Return the finished rows for a run of keys, or for all."""
-        tables = self.score(self.keys if keys is None else keys)
-        return map(self.finish, tables) if self.titles or self.as_text else iter(tables)
+        """Yield the finished rows for a run of keys, or for all."""
+        for table in self.score(self.keys if keys is None else keys):
+            for step in self.steps:
+                table = step(table)
+            yield table
 
-    def finish(self, table: Table) -> Table:
-        """Return a model's table with the columns that are written."""
-        columns = {}
-        for name, column in table.columns.items():
-            columns[name] = column.astype(str) if name in self.as_text else column
-            if self.titles and name in ("item", "neighbor", "because"):
-                columns["title" if name == "item" else f"{name}_title"] = _titles_of(column, *self.titles)
-        return Table(columns)
+    def require_memory(self, what: str, remedy: str) -> None:
+        """Refuse a job whose rows cannot all be held at once."""
+        require_memory(len(self.keys) * self.rows_per_key * BYTES_PER_ROW, what, remedy)
 
 
-def _titles_of(items: np.ndarray, lookup: Lookup, titles: np.ndarray) -> np.ndarray:
-    """Return each item's title. None has none."""
-    if items.dtype != object:
-        return titles[lookup.find(items)]
-    named, places = np.not_equal(items, np.array(None)), np.full(len(items), -1)
-    places[named] = lookup.find(items[named])
-    return titles[places]
+class Blocks(Iterator[Table]):
+    """The tables of a job, one after another. Files and clusters take its `job`, and run that in parts."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self._tables = job, job.tables()
+
+    def __next__(self) -> Table:
+        return next(self._tables)
+
+    def joined(self, what: str, remedy: str) -> Table:
+        """Return all rows as one table, or refuse at once if they cannot fit in memory."""
+        self.job.require_memory(what, remedy)
+        return Table.concatenate(self._tables)
+
+
+def user_keys(users: Any, lookup: Lookup) -> Table:
+    """Return some users, or all, as the keys of a job. An unknown one has the position -1."""
+    if users is None:
+        return Table(user=lookup.labels, user_position=np.arange(len(lookup.labels), dtype=np.int32))
+    labels = as_labels(users, "users", mixed=True)
+    return Table(user=labels, user_position=lookup.find(labels))
+
+
+def _as_text(names: list[str], table: Table) -> Table:
+    return Table(table.columns | {name: table[name].astype(str) for name in names})

@@ -18,7 +18,7 @@ from ..spelling import option
 from .base import Model
 from .centers import CENTERS, CenterName
 from .item_vote import ItemVote
-from .job import BYTES_PER_ROW, Job
+from .job import BYTES_PER_ROW, Blocks, Job, user_keys
 from .neighbor_mean import NeighborMean
 from .people import new_people
 
@@ -153,14 +153,8 @@ class Predictor(Model):
         """
         return Table.concatenate(self.predict_blocks(users, items, block_rows=tuning.ROWS_PER_LARGE_BLOCK))
 
-    def predict_blocks(
-        self, users: Any, items: Any, *, block_rows: int = tuning.ROWS_PER_BLOCK
-    ) -> Iterator[Table]:
+    def predict_blocks(self, users: Any, items: Any, *, block_rows: int = tuning.ROWS_PER_BLOCK) -> Blocks:
         """Return the rows of `predict` in tables of at most `block_rows`."""
-        return self.predict_job(users, items, block_rows).tables()
-
-    def predict_job(self, users: Any, items: Any, block_rows: int = tuning.ROWS_PER_BLOCK) -> Job:
-        """Return the work of `predict`, for files and clusters."""
         ratings = self._ratings
         labels = as_labels(users, "users", mixed=True), as_labels(items, "items", mixed=True)
         if len(labels[0]) != len(labels[1]) and not (is_single(users) or is_single(items)):
@@ -172,24 +166,18 @@ class Predictor(Model):
         keys = np.broadcast_arrays(*labels, *positions)
         columns = dict(zip(("user", "item", "user_position", "item_position"), keys, strict=True))
         score = partial(self._pair_blocks, check_count(block_rows, "block_rows"))
-        return Job(Table(columns), score, 1, (f"{self.by}_position", len(ratings)))
+        return Blocks(Job(Table(columns), score, 1, (f"{self.by}_position", len(ratings))))
 
     def predict_missing(self, users: Any = None) -> Table:
         """Estimate every rating that these users, or all users, have not given. Columns as for `predict`."""
-        job = self.predict_missing_job(users, tuning.ROWS_PER_LARGE_BLOCK)
-        _require_room(len(job.keys) * job.rows_per_key, "predict_missing_blocks")
-        return Table.concatenate(job.tables())
+        blocks = self.predict_missing_blocks(users, block_rows=tuning.ROWS_PER_LARGE_BLOCK)
+        return blocks.joined("the table of estimates", "use predict_missing_blocks")
 
-    def predict_missing_blocks(
-        self, users: Any = None, *, block_rows: int = tuning.ROWS_PER_BLOCK
-    ) -> Iterator[Table]:
+    def predict_missing_blocks(self, users: Any = None, *, block_rows: int = tuning.ROWS_PER_BLOCK) -> Blocks:
         """Return the rows of `predict_missing` in tables of whole users, with about `block_rows` rows."""
-        return self.predict_missing_job(users, block_rows).tables()
-
-    def predict_missing_job(self, users: Any = None, block_rows: int = tuning.ROWS_PER_BLOCK) -> Job:
-        """Return the work of `predict_missing`, for files and clusters."""
-        keys, n_items = self._users(users), len(self._ratings.items)
-        return Job(keys, partial(self._gap_blocks, check_count(block_rows, "block_rows") // n_items), n_items)
+        keys, n_items = user_keys(users, self._ratings.user_lookup), len(self._ratings.items)
+        score = partial(self._gap_blocks, check_count(block_rows, "block_rows") // n_items)
+        return Blocks(Job(keys, score, n_items))
 
     def predict_for(self, ratings: Any, items: Any = None) -> Table:
         """Estimate ratings for people that the model was not fitted on.
@@ -209,7 +197,10 @@ class Predictor(Model):
         names, rated = new_people(ratings, self._ratings)
         labels = self._ratings.items if items is None else as_labels(items, "items", mixed=True)
         positions = self._ratings.item_lookup.find(labels)
-        _require_room(len(names) * len(labels), "fewer people at a time")
+        n_rows = len(names) * len(labels)
+        require_memory(
+            n_rows * BYTES_PER_ROW, f"a table of up to {n_rows:,} estimates", "use fewer people at a time"
+        )
 
         def block(span: slice) -> Table:
             people = rated.slice(span.start, span.stop)
@@ -269,10 +260,6 @@ class Predictor(Model):
             n_neighbors=counts,
             source=SOURCES[np.select([users < 0, items < 0], [3, 2], too_few)],
         )
-
-
-def _require_room(rows: int, remedy: str) -> None:
-    require_memory(rows * BYTES_PER_ROW, f"a table of up to {rows:,} estimates", f"use {remedy}")
 
 
 def _check_clip(clip: Any) -> bool | tuple[float, float]:

@@ -19,10 +19,9 @@ from ..spelling import option
 from .base import Model, likings_of
 from .explanations import votes_of_items, votes_of_users
 from .filters import Filters, resolve
-from .job import Job
+from .job import Blocks, Job, user_keys
 from .links import Fitter, learned_links, similar_links, similarity_rows
 from .people import new_people
-from .predictor import Predictor
 from .ranking import catalog_of, hub_of, rank, strongest
 from .similar import FindAll, neighbor_blocks
 
@@ -169,38 +168,26 @@ class Recommender(Model):
         Table
             Columns user, rank (from 1), item, score and n_neighbors (how many voted on the item).
         """
-        job = self.recommend_job(
+        blocks = self.recommend_blocks(
             users, n=n, candidates=candidates, exclude=exclude, include_seen=include_seen, because=because
         )
-        is_full = len(self._ratings) == len(job.keys) * len(self._ratings.items)
+        is_full = len(self._ratings) == len(blocks.job.keys) * len(self._ratings.items)
         if users is None and is_full and not include_seen:
             raise ValueError(
                 "every user has rated every item, so there is nothing to recommend; if a value such as 0 means "
                 '"not rated", name it as na_values in Ratings.from_matrix or read_ratings'
             )
-        job.require_room("the table of recommendations", "use recommend_blocks")
-        return Table.concatenate(job.tables())
+        return blocks.joined("the table of recommendations", "use recommend_blocks")
 
     def recommend_blocks(
         self, users: Any = None, *, n: int = 10, block_rows: int = tuning.ROWS_PER_BLOCK, **choices: Any
-    ) -> Iterator[Table]:
+    ) -> Blocks:
         """Return the rows of `recommend`, with its options, in tables of whole users and about `block_rows` rows."""
-        block_rows = check_count(block_rows, "block_rows")
-        return self.recommend_job(users, n=n, block_rows=block_rows, **choices).tables()
-
-    def recommend_job(
-        self,
-        users: Any,
-        *,
-        block_rows: int = tuning.ROWS_PER_BLOCK,
-        predictor: Predictor | None = None,
-        **choices: Any,
-    ) -> Job:
-        """Return the work of `recommend` with its options, and the estimates of a predictor of the same ratings."""
-        keys = self._users(users)
-        request = self._request(keys.user, **choices)
-        score = partial(self._blocks, request, self._people_per_block(request.n, block_rows), predictor)
-        return Job(keys, score, min(request.n, len(request.filters.catalog.in_order)))
+        keys = user_keys(users, self._ratings.user_lookup)
+        request = self._request(keys.user, n, **choices)
+        size = self._people_per_block(request.n, check_count(block_rows, "block_rows"))
+        most = min(request.n, len(request.filters.catalog.in_order))
+        return Blocks(Job(keys, partial(self._blocks, request, size), most))
 
     def recommend_for(
         self,
@@ -226,7 +213,7 @@ class Recommender(Model):
         def block(span: slice) -> Table:
             liking = self._likings(rated.slice(span.start, span.stop))
             neighbors = self._nearest_users(liking) if self.by == "user" else None
-            return self._table(names[span], liking, neighbors, request)[0]
+            return self._table(names[span], liking, neighbors, request)
 
         size = self._people_per_block(request.n, tuning.ROWS_PER_BLOCK)
         return Table.concatenate(map(block, spans(len(names), size)))
@@ -293,7 +280,6 @@ class Recommender(Model):
         self,
         request: _Request,
         size: int,
-        predictor: Predictor | None,
         keys: Table,
         find_all: FindAll | None = None,
     ) -> Iterator[Table]:
@@ -302,20 +288,11 @@ class Recommender(Model):
         if self.by == "user":
             blocks = neighbor_blocks(self._index, self._liking, users, self.k, size, find_all)
         for span, neighbors in blocks:
-            table, rows, items = self._table(
-                labels[span], take_rows(self._liking, users[span]), neighbors, request
-            )
-            if predictor is not None:
-                estimates = predictor._table(
-                    predictor._fitted, table.user, table.item, users[span][rows], items
-                )
-                table = with_estimates(table, estimates)
-            yield table
+            yield self._table(labels[span], take_rows(self._liking, users[span]), neighbors, request)
 
     def _table(
         self, labels: np.ndarray, liking: Compressed, neighbors: Neighbors | None, request: _Request
-    ) -> tuple[Table, np.ndarray, np.ndarray]:
-        """Return some people's lists, and for each row its person's place among them and its item's position."""
+    ) -> Table:
         if neighbors is None:
             voters, ballots = liking, self._links.weights
         else:
@@ -338,11 +315,4 @@ class Recommender(Model):
         if request.because:
             reasons = strongest(voters, ballots, self._hub, best.items, n_jobs)[found]
             columns["because"] = np.where(reasons >= 0, self._ratings.items[reasons], np.array(None))
-        return Table(columns), rows, items
-
-
-def with_estimates(lists: Table, estimates: Table) -> Table:
-    """Put the predicted rating beside each score."""
-    columns = list(lists.columns.items())
-    columns.insert(list(lists.columns).index("score") + 1, ("predicted_rating", estimates.rating))
-    return Table(dict(columns))
+        return Table(columns)

@@ -20,7 +20,7 @@ from ..runtime import check_choice, check_count, spans, tuning
 from ..search import Index, Neighbors
 from ..spelling import option
 from .base import check_comparable, likings_of, with_defaults
-from .job import Job
+from .job import Blocks, Job
 
 # A film with ten ratings would otherwise be nearest to those that only one of its raters has seen.
 SHRINKAGE_WITH_ZEROS = 10
@@ -100,9 +100,9 @@ def _whole(ratings: Any, labels: Any, *, by: str, **options: Any) -> Table:
 
 def similar_blocks(
     ratings: Any, labels: Any = None, *, by: str, block_rows: int = tuning.ROWS_PER_BLOCK, **options: Any
-) -> Iterator[Table]:
+) -> Blocks:
     """Return the rows of `similar_users` or `similar_items` in tables of about `block_rows` rows."""
-    return SimilarRows(ratings, by=by, **options).job(labels, block_rows).tables()
+    return Blocks(SimilarRows(ratings, by=by, **options).job(labels, block_rows))
 
 
 class SimilarRows:

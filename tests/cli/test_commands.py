@@ -264,12 +264,13 @@ def test_bench_would_notice_a_missed_neighbour(example):
 
 def test_jobs_pickle_and_split(run, films):
     data = load(Input("ratings.csv"), TitlesFile("movies.csv"))
-    for job in (
+    for report in (
         recommend_job(data, People(), 3, Listing(), {}),
         predict_job(data, People(), None, {}),
         predict_job(data, People(), "ratings.csv", {}),
         similar_job(data, "item", None, {}),
     ):
+        job = report.job
         copy = pickle.loads(pickle.dumps(job))
         joined = fk.Table.concatenate([*copy.tables(job.keys[:7]), *copy.tables(job.keys[7:])])
         assert joined.to_pandas().equals(fk.Table.concatenate(job.tables(job.keys)).to_pandas())

@@ -1,5 +1,7 @@
 """The model's flags, baskets and reasons of `fastknn recommend`."""
 
+from pathlib import Path
+
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -41,3 +43,15 @@ def test_reasons_keep_the_type_of_items_and_may_be_missing(run, films, output):
     assert table["because_title"].to_pylist() == [
         item and titles[item] for item in table["because"].to_pylist()
     ]
+
+
+@pytest.mark.parametrize("users", [[3, 9999], [9999], [9999, "guest", 3]])
+def test_new_users_in_a_file_get_the_same_as_from_python(run, example, users):
+    Path("users.csv").write_text("".join(f"{user}\n" for user in ["user", *users]))
+    Path("sent.csv").write_text("user,item\n9999,Up\n")
+    found = run("recommend", "--users-file", "users.csv", "--exclude-file", "sent.csv", "-n", 20)
+    expected = fk.Recommender().fit(example).recommend(users, n=20, exclude={9999: ["Up"]})
+    assert "count as new: 9999" in found.err
+    assert found.frame["user"].astype(str).tolist() == list(map(str, expected.user))
+    assert found.frame["item"].tolist() == expected.item.tolist()
+    assert "unknown_user" in run("predict", "--users-file", "users.csv").frame.source.tolist()

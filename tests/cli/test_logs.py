@@ -56,8 +56,10 @@ def test_filters_for_each_user_beside_those_for_all(shop, text):
 @pytest.mark.parametrize("text", ["Eli\nZed\nAna\nEli\n", "customer,city\nEli,Rome\nZed,Oslo\nAna,Rome\n"])
 def test_users_from_a_file(shop, text):
     result = shop(users=text)
-    assert result.out == shop("--user", "Eli", "--user", "Ana").out != ""
-    assert "1 of 3 users in users.csv, which the ratings do not have: 'Zed'" in result.err
+    known = [line for line in result.out.splitlines() if "Zed" not in line]
+    assert known == shop("--user", "Eli", "--user", "Ana").out.splitlines()
+    assert result.frame.user.unique().tolist() == ["Eli", "Zed", "Ana"]
+    assert "count as new: 'Zed'" in result.err
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,7 @@ def test_users_from_a_file(shop, text):
     [
         ({"candidates": ""}, "names no item"),
         ({"candidates": "gone\n"}, "names no item"),
-        ({"users": "Zed\n"}, "names no user"),
+        ({"users": "user\n"}, "names no user"),
         ({"exclude": "user\nAna\n"}, "items are needed"),
         ({"exclude": "item,shopper\njam,Cy\n"}, "may hold users"),
         ({"exclude": "jam,Cy\njam,Bo\noil,Cy\n"}, "come first"),

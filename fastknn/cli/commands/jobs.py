@@ -1,6 +1,7 @@
 """`recommend`, `predict` and `similar` as jobs: a fitted model turns any run of keys into tables."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,19 @@ import numpy as np
 from ...data.table import Table
 from ...io import FileError, read_pairs
 from ...ratings.feedback import usual_value
-from ...ratings.labels import Lookup
 from ...scoring.job import Job
 from ...scoring.people import NEW_PERSON
 from ...scoring.predictor import Predictor
-from ...scoring.recommender import Recommender, with_estimates
+from ...scoring.recommender import Recommender
 from ...scoring.similar import SimilarRows
 from ..flags import Listing, People
 from ..inputs.data import Data
-from ..inputs.filters import item_filters, with_filed_users
+from ..inputs.filters import check_same_type, item_filters, with_filed_users
 from ..inputs.names import Names
 from ..messages import say
+from ..outputs.delivery import Report
 from ..outputs.large import fitted
+from .columns import add_predicted, add_titles, beside_scores
 
 # What a terminal shows when nobody in particular was asked for. The example's should fit one screen.
 _ROWS_OF_EXAMPLE = 20
@@ -32,7 +34,7 @@ def recommend_job(
     listing: Listing,
     options: dict[str, Any],
     scheduler: str | None = None,
-) -> Job:
+) -> Report:
     only, never = item_filters(data, listing)
     users, person = _people(data, people, listing.basket)
     model = fitted(Recommender(**options), data.ratings, scheduler)
@@ -44,22 +46,27 @@ def recommend_job(
     kind = data.ratings.meaning().kind if model.neutral == 0 else model.feedback_
     if listing.predicted and kind != "counts" and usual_value(values) is None:
         predictor = Predictor(n_jobs=options.get("n_jobs")).fit(data.ratings)
+    job = model.recommend_blocks(users, **choices).job
+    if predictor:
+        job = job.then(partial(add_predicted, predictor))
     if person:
         newcomer = model.recommend_for(person, **choices)
         if predictor:
-            newcomer = with_estimates(newcomer, predictor.predict_for(person, newcomer.item))
-    return _for_people(data, model.recommend_job(users, predictor=predictor, **choices), newcomer)
+            newcomer = beside_scores(newcomer, predictor.predict_for(person, newcomer.item).rating)
+    return _for_people(data, job, newcomer)
 
 
-def predict_job(data: Data, people: People, pairs: str | None, options: dict[str, Any]) -> Job:
+def predict_job(data: Data, people: People, pairs: str | None, options: dict[str, Any]) -> Report:
     if pairs is not None:
         return _pairs_job(data, pairs, Predictor(**options))
     users, person = _people(data, people)
     model = Predictor(**options).fit(data.ratings)
-    return _for_people(data, model.predict_missing_job(users), model.predict_for(person) if person else None)
+    return _for_people(
+        data, model.predict_missing_blocks(users).job, model.predict_for(person) if person else None
+    )
 
 
-def similar_job(data: Data, by: str, typed: list[str] | None, options: dict[str, Any]) -> Job:
+def similar_job(data: Data, by: str, typed: list[str] | None, options: dict[str, Any]) -> Report:
     names = data.users if by == "user" else data.items
     asked = names.find_all(typed) if typed else None
     rows = SimilarRows(data.ratings, by=by, **options)
@@ -68,8 +75,7 @@ def similar_job(data: Data, by: str, typed: list[str] | None, options: dict[str,
     job, why = rows.job(asked), f"They share too few ratings with any other {by} to have a neighbour."
     if rows.index.options.definition.ignores_level:
         why = "Pearson needs shared ratings that vary; --metric cosine does not."
-    titles = _titles(data) if by == "item" else None
-    return replace(job, titles=titles, preview=_preview(data, job.keys, names), why_absent=why)
+    return Report(_titled(job, data) if by == "item" else job, why, _preview(data, job.keys, names))
 
 
 def _reading(kind: str, neutral: float) -> str:
@@ -93,31 +99,24 @@ def _people(data: Data, people: People, basket: list[str] | None = None) -> tupl
     return labels, data.new_person(people.rates or [], basket or []) if is_new else {}
 
 
-def _for_people(data: Data, job: Job, newcomer: Table | None) -> Job:
+def _for_people(data: Data, job: Job, newcomer: Table | None) -> Report:
     why = "They have rated every item, or all that were allowed."
     if len(data.ratings) == np.prod(data.ratings.shape):
         why = 'The table has no gaps. If a mark such as 0 means "not rated", name it with --na-values.'
-    if newcomer is not None:
-        job = replace(job, opening=newcomer, as_text=("user",))
-    return replace(job, titles=_titles(data), preview=_preview(data, job.keys, data.users), why_absent=why)
+    job = _titled(replace(job, opening=newcomer), data).with_mixed_labels_as_text()
+    return Report(job, why, _preview(data, job.keys, data.users))
 
 
-def _pairs_job(data: Data, path: str, model: Predictor) -> Job:
+def _pairs_job(data: Data, path: str, model: Predictor) -> Report:
     """Return the job for a file's pairs, in which unknown text may stand among integer labels."""
-    columns, mixed = {}, []
+    columns = {}
     for names, cells in zip(
         (data.users, data.items), read_pairs(path, data.source.read_options()), strict=True
     ):
         labels = names.as_known(cells.distinct)
-        if labels.dtype != names.labels.dtype:
-            if not any(isinstance(label, int) for label in labels):
-                raise FileError(
-                    f"{path}: its {names.noun}s are text, such as {labels[0]!r}, but those of the ratings "
-                    f"are integers, such as {names.labels[0]}."
-                )
-            mixed.append(names.noun)
+        check_same_type(path, labels, names)
         columns[names.noun] = labels[cells.codes]
-    job = model.fit(data.ratings).predict_job(*columns.values())
+    job = model.fit(data.ratings).predict_blocks(*columns.values()).job
     keys, new_user, new_item = job.keys, job.keys.user_position < 0, job.keys.item_position < 0
     unknown = new_user | new_item
     if unknown.any():
@@ -130,11 +129,13 @@ def _pairs_job(data: Data, path: str, model: Predictor) -> Job:
                 f"{path}: none of its users and items is in the ratings. Spell them as they are there."
             )
         say(f"Note: {problem}")
-    return replace(job, titles=_titles(data), as_text=tuple(mixed))
+    return Report(_titled(job, data).with_mixed_labels_as_text())
 
 
-def _titles(data: Data) -> tuple[Lookup, np.ndarray] | None:
-    return None if data.items.titles is None else (data.ratings.item_lookup, data.items.title_column())
+def _titled(job: Job, data: Data) -> Job:
+    if data.items.titles is None:
+        return job
+    return job.then(partial(add_titles, data.ratings.item_lookup, data.items.title_column()))
 
 
 def _preview(data: Data, keys: Table, names: Names) -> int | None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -30,16 +31,37 @@ class OutputClosedError(Exception):
         self.cause = cause
 
 
-def deliver(job: "Job", tables: Iterable["Table"], output: "JobOutput") -> None:
+@dataclass(frozen=True)
+class Report:
+    """A job, and what a command says around its rows."""
+
+    job: "Job"
+    why_absent: str = ""
+    """What to say of keys that get no rows."""
+    preview: int | None = None
+    """How many rows a terminal should show, if fewer than usual."""
+
+    @property
+    def unit(self) -> str:
+        """What a key is called."""
+        return "pair" if self.job.shared_work else next(iter(self.job.keys.columns))
+
+    @property
+    def nothing_to_list(self) -> str:
+        """The error of a command that gives no rows at all."""
+        return f"there is nothing to list for any {self.unit} that was asked for. {self.why_absent}"
+
+
+def deliver(report: Report, tables: Iterable["Table"], output: "JobOutput") -> None:
     """Send a job's rows on as they are finished."""
     if on_terminal(output):
         from .terminal import show_first_rows
 
-        show_first_rows(_tracked(job, tables, output), job.preview)
-        if job.preview:
-            say(_NEXT_STEPS[job.unit])
+        show_first_rows(_tracked(report, tables, output), report.preview)
+        if report.preview:
+            say(_NEXT_STEPS[report.unit])
     else:
-        write(_tracked(job, tables, output), output.path, output.exact_labels)
+        write(_tracked(report, tables, output), output.path, output.exact_labels)
 
 
 def on_terminal(output: "Output") -> bool:
@@ -80,33 +102,34 @@ def search_progress(output: "JobOutput", n_ratings: int) -> bool:
     return output.shows_progress and n_ratings >= _LONG_SEARCH and output.folder is None
 
 
-def note_absent(job: "Job", listed: Iterable["np.ndarray"]) -> None:
+def note_absent(report: Report, listed: Iterable["np.ndarray"]) -> None:
     """Name the users or items that got no rows, given runs of those that did."""
     found = {str(key) for keys in listed for key in keys.tolist()}
-    if absent := [key for key in job.keys[job.unit].tolist() if str(key) not in found]:
-        count = f"{len(absent):,} {job.unit}{'s' * (len(absent) > 1)}"
-        say(f"Note: there is nothing to list for {count}: {quoted(absent, 5)}. {job.why_absent}")
+    if absent := [key for key in report.job.keys[report.unit].tolist() if str(key) not in found]:
+        count = f"{len(absent):,} {report.unit}{'s' * (len(absent) > 1)}"
+        say(f"Note: there is nothing to list for {count}: {quoted(absent, 5)}. {report.why_absent}")
 
 
-def _tracked(job: "Job", tables: Iterable["Table"], output: "Output") -> Iterator["Table"]:
+def _tracked(report: Report, tables: Iterable["Table"], output: "Output") -> Iterator["Table"]:
     """Yield a job's tables that have rows. If none has, fail before even a header is written."""
     from ...runtime import progress_bar
 
+    job = report.job
     any_rows, listed = bool(job.opening), []
     if job.opening:
-        yield job.finish(job.opening)
+        yield job.opening
     if len(job.keys):
         with progress_bar(len(job.keys), output.shows_progress) as advance:
             for table in filter(len, tables):
-                if job.unit == "pair":
+                if report.unit == "pair":
                     advance(len(table))
                 else:
-                    keys = table[job.unit]
+                    keys = table[report.unit]
                     listed.append(keys[[0, *(keys[1:] != keys[:-1]).nonzero()[0] + 1]])
                     advance(len(listed[-1]))
                 any_rows = True
                 yield table
     if not any_rows:
-        raise ValueError(job.nothing_to_list)
-    if job.unit != "pair" and sum(map(len, listed)) < len(job.keys):
-        note_absent(job, listed)
+        raise ValueError(report.nothing_to_list)
+    if report.unit != "pair" and sum(map(len, listed)) < len(job.keys):
+        note_absent(report, listed)

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 
 from ..flags import JobOutput
 from ..messages import say
-from .delivery import deliver, note_absent
+from .delivery import Report, deliver, note_absent
 from .places import check_apart, check_target
 
 if TYPE_CHECKING:
     from ...cluster.workers import Workers
     from ...ratings.ratings import Ratings
-    from ...scoring.job import Job
     from ...scoring.recommender import Recommender
 
 
@@ -48,23 +47,24 @@ def fitted(model: "Recommender", ratings: "Ratings", scheduler: str | None) -> "
         return model.fit_with(ratings, ClusterFitter(workers, model.options.get("progress", False)))
 
 
-def run_job(job: "Job", output: JobOutput) -> None:
+def run_job(report: Report, output: JobOutput) -> None:
     """Run a job where the flags say, and send its rows where they say."""
     if output.folder is not None:
-        _fill_folder(job, output, output.folder)
+        _fill_folder(report, output, output.folder)
     elif output.scheduler is None:
-        deliver(job, job.tables(), output)
+        deliver(report, report.job.tables(), output)
     else:
         from ...cluster.parts import scored_parts
 
         with _workers(output.scheduler) as workers:
-            deliver(job, scored_parts(job, workers), output)
+            deliver(report, scored_parts(report.job, workers), output)
 
 
-def _fill_folder(job: "Job", output: JobOutput, path: Path) -> None:
+def _fill_folder(report: Report, output: JobOutput, path: Path) -> None:
     from ...cluster.parts import fill, folder_for
     from ...runtime import progress_bar
 
+    job = report.job
     folder = folder_for(job, path)
     if kept := folder.n_parts - len(folder.missing):
         say(f"Kept {kept:,} of {folder.n_parts:,} parts from an earlier run.")
@@ -72,9 +72,9 @@ def _fill_folder(job: "Job", output: JobOutput, path: Path) -> None:
         _workers(output.scheduler if folder.missing else None) as workers,
         progress_bar(len(job.keys), output.shows_progress) as advance,
     ):
-        fill(job, folder, workers, advance, if_empty=job.nothing_to_list)
-    if job.unit != "pair":
-        note_absent(job, folder.distinct(job.unit))
+        fill(job, folder, workers, advance, if_empty=report.nothing_to_list)
+    if report.unit != "pair":
+        note_absent(report, folder.distinct(report.unit))
     parts = f"{folder.n_parts:,} part{'s' * (folder.n_parts > 1)}"
     say(f"Finished {output.folder}{os.sep}: {folder.n_rows:,} rows in {parts}.")
 
