@@ -28,6 +28,7 @@ from numba.misc.appdirs import user_cache_dir
 
 from .. import __version__
 from ..requirements import require
+from .pipeline import HelperPipeline, KernelPipeline
 
 require("numpy", "numba")
 
@@ -71,9 +72,9 @@ class _OnlyOtherThreads:
 class _Dispatcher(CPUDispatcher):
     """Compiles under NUMBA_DISABLE_JIT too, since kernels emit vector instructions and cannot run as Python."""
 
-    def __init__(self, function: Callable, options: dict[str, Any]) -> None:
+    def __init__(self, function: Callable, options: dict[str, Any], pipeline: type) -> None:
         super().__init__(
-            function, locals={}, targetoptions={**options, "nopython": True, "boundscheck": None}
+            function, locals={}, targetoptions={**options, "nopython": True, "boundscheck": None}, pipeline_class=pipeline
         )
 
     def compile(self, signature: Any) -> Any:
@@ -91,14 +92,14 @@ class _Dispatcher(CPUDispatcher):
 
 def kernel(function: Function) -> Function:
     """Compile an entry point on first use, and keep it on disk with all that it calls."""
-    dispatcher = _Dispatcher(function, _KERNEL_OPTIONS)
+    dispatcher = _Dispatcher(function, _KERNEL_OPTIONS, KernelPipeline)
     dispatcher._cache = KernelCache(function)
     return dispatcher
 
 
 def inline(function: Function) -> Function:
     """Compile a function into each kernel that calls it."""
-    return _Dispatcher(function, _INLINE_OPTIONS)
+    return _Dispatcher(function, _INLINE_OPTIONS, HelperPipeline)
 
 
 def by_class(function: Function) -> Function:
@@ -108,7 +109,7 @@ def by_class(function: Function) -> Function:
     """
 
     # Strict matching would refuse the methods' differing argument names.
-    @overload(function, jit_options=_INLINE_OPTIONS, strict=False)
+    @overload(function, jit_options={**_INLINE_OPTIONS, "pipeline_class": HelperPipeline}, strict=False)
     def choose(owner: Any, *arguments: Any) -> Callable:
         return getattr(owner.instance_class, function.__name__)
 
