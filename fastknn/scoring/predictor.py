@@ -258,7 +258,7 @@ class Predictor(Model):
             item=item_labels,
             rating=np.clip(estimates, *self._range),
             n_neighbors=counts,
-            source=SOURCES[np.select([users < 0, items < 0], [3, 2], too_few)],
+            source=SOURCES[np.where(users < 0, 3, np.where(items < 0, 2, too_few))],
         )
 
 

@@ -10,6 +10,7 @@ import pytest
 import fastknn as fk
 from fastknn import reference
 from fastknn.runtime import tuning
+from fastknn.scoring import item_similarities
 
 from .samples import F, N, assert_same, every_cell, real_data, sample
 
@@ -54,6 +55,22 @@ def test_no_bit_depends_on_the_batch_the_threads_the_cache_or_pickling(shape, mo
     with tuning.forced(task_cycles=1):
         blocks = fk.Predictor(n_jobs=3).fit(X).predict_missing_blocks(block_rows=9000)
         assert_same(fk.Table.concatenate(blocks), whole)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_rows_and_intersections_give_the_same_bits(shape, monkeypatch):
+    X, new = sample(*shape, stars=False), fk.Ratings.from_matrix(sample(6, shape[1], 0.4, seed=1))
+    monkeypatch.setattr(tuning, "row_cache_bytes", lambda _: 0)
+    monkeypatch.setattr(item_similarities, "_PLANNING_CYCLES", 0)
+    model, found = fk.Predictor().fit(X), []
+    # The row of an item that nobody rated costs nothing.
+    cells = np.array(np.nonzero(np.broadcast_to(np.isfinite(X).any(axis=0), X.shape)))
+    for cycles, unused in (0, "vote_by_intersections"), (10**9, "vote_by_rows"):
+        with monkeypatch.context() as patch:
+            patch.setattr(item_similarities, "_PRODUCT_CYCLES", cycles)
+            patch.setattr(item_similarities, unused, lambda *_: pytest.fail("the other way was taken"))
+            found.append(fk.Table.concatenate([model.predict(*cells), model.predict_for(new, cells[1, :5])]))
+    assert_same(*found)
 
 
 def test_callers_on_many_threads_share_one_model():

@@ -1,9 +1,14 @@
-"""Estimate ratings by a vote of all of a user's items, one asked item at a time.
+"""Estimate ratings by a vote of all of a user's items.
 
-For the asked item j, a walk over everything that its raters rated gives each other item i two sums over the users
-who rated both: G, of the products of their z-scores, and C, their number. Those make a row of similarities, which
-serves every pair that asks about j. Users are added in rising order whatever else is asked, so no bit of an
-estimate depends on the batch, the threads, or whether the row was cached.
+The similarity of the asked item j to another item i needs two sums over the users who rated both: G, of the
+products of their z-scores, and C, their number. There are two ways to find those users:
+
+- by rows: walk over everything that j's raters rated. That gives j's similarity to every item, which serves all
+  the pairs that ask about j, and can be cached;
+- by intersections: mark j's raters, and look for them among the raters of each of the user's items. That is far
+  less work where items have few raters and are seldom asked about, as in a very large catalogue.
+
+Both add the users in rising order, so no bit of an estimate depends on the way, the batch, the threads or the cache.
 """
 
 from operator import add
@@ -13,7 +18,8 @@ import numpy as np
 
 from ..compressed import Entries
 from ..jit import inline, kernel
-from ..simd.lanes import Lanes, constant, folded, joined, mul_add, where
+from ..ordering import last_at_most
+from ..simd.lanes import Lanes, constant, folded, joined, lowest_one, mul_add, where
 from ..simd.memory import Memory, see_published
 from ..simd.tracing import traced
 
@@ -21,6 +27,9 @@ from ..simd.tracing import traced
 SHRINKAGE, OVERLAP = 100.0, 0.2
 # vote = GAIN × Σ s |s| z / (Σ s² + DAMPING)
 GAIN, DAMPING = 1.5, 0.05
+
+ITEMS_AT_ONCE = 16
+"""So many of one user's asked items are intersected together, each with one bit of a mark."""
 
 _LANES = 8
 _RATERS_AHEAD = 4
@@ -47,23 +56,24 @@ class Workspace(NamedTuple):
 
     sums: np.ndarray  # (items, 2): G and C
     row: np.ndarray  # float32 (items,)
+    marks: (
+        np.ndarray
+    )  # uint16 (users,): which of the asked items each has rated. It starts and ends as zeros.
+
+
+class Pairs(NamedTuple):
+    """What is asked, and where the answers go, as arrays of shape (pairs,)."""
+
+    users: np.ndarray  # int32: rows of `people`, which holds the z-scores of the fitted users or of new ones
+    items: np.ndarray  # int32
+    votes: np.ndarray  # float64, as z-scores
+    counts: np.ndarray  # int64: the numbers of voters
 
 
 @kernel
-def vote(
-    fitted: ZScores,
-    cache: RowCache,
-    people: Entries,
-    users: np.ndarray,
-    items: np.ndarray,
-    work: Workspace,
-    votes: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """Write the vote, as a z-score, and the number of voters for pairs that are sorted by item.
-
-    `users` are rows of `people`, which holds the z-scores of the fitted users or of new ones.
-    """
+def vote_by_rows(fitted: ZScores, cache: RowCache, people: Entries, pairs: Pairs, work: Workspace) -> None:
+    """Answer pairs in which those of one item are adjacent."""
+    users, items, votes, counts = pairs
     first = 0
     while first < len(items):
         item, stop, n_needed = items[first], first, 0
@@ -80,6 +90,58 @@ def vote(
         for pair in range(first, stop):
             votes[pair], counts[pair] = _count_votes(row, people, users[pair])
         first = stop
+
+
+@kernel
+def vote_by_intersections(
+    fitted: ZScores, people: Entries, pairs: Pairs, work: Workspace, sums: np.ndarray
+) -> None:
+    """Answer pairs in which those of one user are adjacent. `sums` has the shape (most items, ITEMS_AT_ONCE, 2)."""
+    users, items, votes, counts = pairs
+    first = 0
+    while first < len(users):
+        user, stop = users[first], first + 1
+        while stop < min(len(users), first + ITEMS_AT_ONCE) and users[stop] == user:
+            stop += 1
+        own, asked = people.columns[people.starts[user] : people.starts[user + 1]], items[first:stop]
+        _intersect(fitted.by_item, own, asked, work.marks, sums)
+        for slot, item in enumerate(asked):
+            scale = np.float32(OVERLAP) * fitted.scales[item]
+            for place, other in enumerate(own):
+                s = _similarity(sums[place, slot, 0], sums[place, slot, 1], scale * fitted.scales[other])
+                work.row[other] = s if other != item else 0
+            votes[first + slot], counts[first + slot] = _count_votes(work.row, people, user)
+        first = stop
+
+
+@inline
+def _intersect(
+    by_item: Entries, own: np.ndarray, asked: np.ndarray, marks: np.ndarray, sums: np.ndarray
+) -> None:
+    """Write G and C for each of a user's own items with each asked one."""
+    starts, raters, z_scores = by_item
+    for item in asked:
+        _prefetch_row(by_item, item)
+    for other in own:
+        _prefetch_row(by_item, other)
+    for slot, item in enumerate(asked):
+        for rater in raters[starts[item] : starts[item + 1]]:
+            marks[rater] |= 1 << slot
+    for place, other in enumerate(own):
+        for slot in range(ITEMS_AT_ONCE):
+            sums[place, slot, 0] = sums[place, slot, 1] = 0
+        for entry in range(np.uint64(starts[other]), np.uint64(starts[other + 1])):
+            rater = raters[entry]
+            shared: Any = np.int64(marks[rater])
+            while shared:
+                bit: Any = lowest_one(shared)
+                first, stop = starts[asked[bit]], starts[asked[bit] + 1]
+                z = z_scores[first + last_at_most(raters[first:stop], rater)]
+                _add_product(sums, place * ITEMS_AT_ONCE + bit, z_scores[entry], z)
+                shared &= shared - 1
+    for item in asked:
+        for rater in raters[starts[item] : starts[item + 1]]:
+            marks[rater] = 0
 
 
 @inline
@@ -120,8 +182,8 @@ def _add_raters(by_user: Entries, by_item: Entries, item: int, sums: np.ndarray)
     for place in range(by_item.starts[item], stop):
         _prefetch_row(by_user, by_item.columns[min(place + _RATERS_AHEAD, stop - 1)])
         rater, own = by_item.columns[place], by_item.values[place]
-        for entry in range(by_user.starts[rater], by_user.starts[rater + 1]):
-            _add_product(sums, by_user, entry, own)
+        for entry in range(np.uint64(by_user.starts[rater]), np.uint64(by_user.starts[rater + 1])):
+            _add_product(sums, by_user.columns[entry], by_user.values[entry], own)
 
 
 @inline
@@ -144,17 +206,17 @@ def _similarity(products: Lanes, count: Lanes, scale: Lanes) -> Lanes:
 
 
 @traced
-def _prefetch_row(by_user: Any, user: Lanes) -> None:
-    start = by_user.starts.load(user.to(np.int64))
-    by_user.columns.prefetch(start)
-    by_user.values.prefetch(start)
+def _prefetch_row(matrix: Any, row: Lanes) -> None:
+    start = matrix.starts.load(row.to(np.int64))
+    matrix.columns.prefetch(start)
+    matrix.values.prefetch(start)
 
 
 @traced
-def _add_product(sums: Memory, by_user: Any, entry: Lanes, own: Lanes) -> None:
-    """Add to G and C in one step, as (z, 1) × (own z, 1)."""
-    at, one = 2 * by_user.columns.load(entry).to(np.int64), own.like(1)
-    sums.store(at, mul_add(joined([by_user.values.load(entry), one]), joined([own, one]), sums.load(at, 2)))
+def _add_product(sums: Memory, place: Lanes, a: Lanes, b: Lanes) -> None:
+    """Add to one G and C in one step, as (a, 1) × (b, 1)."""
+    at, one = 2 * place.to(np.int64), a.like(1)
+    sums.store(at, mul_add(joined([a, one]), joined([b, one]), sums.load(at, 2)))
 
 
 @traced

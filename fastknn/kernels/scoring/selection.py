@@ -10,6 +10,7 @@ import numpy as np
 
 from ..compressed import Entries
 from ..jit import inline, kernel
+from ..ordering import last_at_most
 from ..simd.lanes import Lanes, count_ones, lowest_one
 from ..simd.memory import Memory
 from ..simd.tracing import traced
@@ -174,12 +175,9 @@ def _narrow(rows: np.ndarray, holders: np.ndarray, out: Narrowed) -> int:
     """Find a few rows among a column's many holders, and return how many are there."""
     count = 0
     for row in rows:
-        low, size = 0, len(holders)
-        while size > 1:
-            half = size >> 1
-            low, size = low + half * (holders[low + half] <= row), size - half
-        out.places[count], out.rows[count] = low, row
-        count += holders[low] == row
+        place = last_at_most(holders, row)
+        out.places[count], out.rows[count] = place, row
+        count += holders[place] == row
     return count
 
 

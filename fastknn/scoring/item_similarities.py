@@ -1,0 +1,181 @@
+"""The vote's similarities of items, which are computed when asked for and never held whole.
+
+Each asked item takes the cheaper of the kernels' two ways. The rows of the most rated items are cached, and
+intersections cost the same in any batch, so a job costs little more in many parts than in one.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data import Compressed
+from ..data.compressed import entries_of, row_sums, spans_by_cost, transposed
+from ..data.ties import sorted_with_order
+from ..kernels.compressed import Entries
+from ..kernels.scoring.item_vote import (
+    ITEMS_AT_ONCE,
+    Pairs,
+    RowCache,
+    Workspace,
+    ZScores,
+    vote_by_intersections,
+    vote_by_rows,
+)
+from ..metrics import Options
+from ..runtime import offsets, progress_bar, read_only, run_tasks, thread_count, tuning, with_scratch
+from .centers import in_row_blocks
+
+# The cycles to add one product to a row, to look one rater up among the marks, and to add one that is marked.
+_PRODUCT_CYCLES, _LOOKUP_CYCLES, _MATCH_CYCLES = 5, 2, 50
+# The cycles to fetch what one pair needs from memory, and to plan the tasks of a small call.
+_PAIR_CYCLES, _PLANNING_CYCLES = 1000, 200_000
+
+# A kernel with all but its last two arguments, and the places of the pairs that it is to answer.
+_Task = tuple[Callable[[Pairs, Workspace], None], np.ndarray]
+
+
+class Voters(NamedTuple):
+    """Some people's z-scores, and for each person how many raters their items have in all."""
+
+    z_scores: Compressed
+    reach: np.ndarray
+
+
+class ItemSimilarities:
+    """The fitted z-scores by user and by item, and for each item how many ratings its raters have in all."""
+
+    def __init__(self, by_user: Compressed, by_item: Compressed, reach: np.ndarray) -> None:
+        self.by_user, self.by_item, self.reach = by_user, by_item, reach
+        self._n_raters = by_item.lengths()
+        scales = ((self._n_raters + 1) ** -0.5).astype(np.float32)
+        self._fitted = ZScores(_read_only_entries(by_user), _read_only_entries(by_item), scales)
+        self._cache = _empty_cache(reach, len(by_user.values))
+        self._workspaces: list[Workspace] = []
+
+    @staticmethod
+    def of(by_user: Compressed, n_threads: int) -> "ItemSimilarities":
+        by_item = transposed(by_user)
+        return ItemSimilarities(by_user, by_item, _reach(by_item, by_user.lengths(), n_threads))
+
+    def __reduce__(self) -> tuple:
+        return ItemSimilarities, (self.by_user, self.by_item, self.reach)
+
+    def voters(self, z_scores: Compressed, n_threads: int) -> Voters:
+        return Voters(z_scores, _reach(z_scores, self._n_raters, n_threads))
+
+    def votes(
+        self, voters: Voters, users: np.ndarray, items: np.ndarray, options: Options
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each pair's vote, as a z-score, and its number of voting items. `users` are rows of `voters`."""
+        votes, counts = np.empty(len(items)), np.empty(len(items), np.int64)
+        n_threads = thread_count(options.n_jobs)
+        with progress_bar(len(items), options.progress) as advance:
+
+            def run(task: _Task) -> None:
+                vote, places = task
+                pairs = _unanswered(users[places], items[places])
+                with_scratch(self._workspaces, self._new_workspace, partial(vote, pairs))
+                votes[places], counts[places] = pairs.votes, pairs.counts
+                advance(len(places))
+
+            run_tasks(run, list(self._tasks(voters, users, items, n_threads)), n_threads)
+        return votes, counts
+
+    def to_items_of(self, person: Compressed, item: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return an item's similarity to each item of one person, and how many users rated both."""
+        # Without the cache, the row and its sums are left in the workspace.
+        no_cache, work = (
+            self._cache._replace(slots=np.full_like(self._cache.slots, -1)),
+            self._new_workspace(),
+        )
+        pair = _unanswered(np.array([0]), np.array([item]))
+        vote_by_rows(self._fitted, no_cache, _read_only_entries(person), pair, work)
+        return work.row[person.columns].astype(np.float64), work.sums[person.columns, 1].astype(np.int64)
+
+    def _tasks(self, voters: Voters, users: np.ndarray, items: np.ndarray, n_threads: int) -> Iterator[_Task]:
+        """Choose each asked item's way, and cut the work into runs that keep the pairs of one row together."""
+        people = _read_only_entries(voters.z_scores)
+        by_rows = partial(vote_by_rows, self._fitted, self._cache, people)
+        if len(items) * _PAIR_CYCLES < _PLANNING_CYCLES and self._row_cycles(items).sum() < _PLANNING_CYCLES:
+            yield by_rows, np.arange(len(items))
+            return
+        sorted_items, order = sorted_with_order(items)
+        firsts = np.flatnonzero(np.diff(sorted_items, prepend=-1))
+        asked, sizes = sorted_items[firsts], np.diff(firsts, append=len(items))
+        row_cycles, pair_cycles = self._row_cycles(asked), self._intersection_cycles(voters, users, items)
+        has_row = (self._cache.slots[asked] >= 0) | (
+            row_cycles <= np.add.reduceat(pair_cycles[order], firsts)
+        )
+        lengths, in_row = people.starts[users + 1] - people.starts[users], np.repeat(has_row, sizes)
+        voting_cycles = _PAIR_CYCLES + _PRODUCT_CYCLES * lengths
+        row_cycles += np.add.reduceat(voting_cycles[order], firsts)
+
+        places, edges = order[in_row], offsets(sizes[has_row])
+        for run in _runs(row_cycles[has_row], n_threads):
+            yield by_rows, places[edges[run.start] : edges[run.stop]]
+        # In the caller's order, the pairs of one user are often adjacent.
+        places = np.sort(order[~in_row])
+        for run in _runs(pair_cycles[places] + voting_cycles[places], n_threads):
+            yield partial(self._intersect, people, int(lengths[places[run]].max())), places[run]
+
+    def _row_cycles(self, items: np.ndarray) -> np.ndarray:
+        return _PRODUCT_CYCLES * self.reach[items] * (self._cache.is_filled[self._cache.slots[items]] == 0)
+
+    def _intersection_cycles(self, voters: Voters, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Estimate each pair's cost by intersections, in which adjacent pairs of one user share the look-ups."""
+        together = min(len(users) / (np.count_nonzero(users[1:] != users[:-1]) + 1), ITEMS_AT_ONCE)
+        reach, n_raters = voters.reach[users], self._n_raters[items]
+        # If tastes were independent, the item's raters would own their share of the ratings that are looked up.
+        matches = reach * (self.reach[items] / len(self.by_user.values))
+        return (_LOOKUP_CYCLES * (reach / together + 2 * n_raters) + _MATCH_CYCLES * matches).astype(np.int64)
+
+    def _intersect(self, people: Entries, longest: int, pairs: Pairs, work: Workspace) -> None:
+        sums = np.empty((longest, ITEMS_AT_ONCE, 2), work.sums.dtype)
+        vote_by_intersections(self._fitted, people, pairs, work, sums)
+
+    def _new_workspace(self) -> Workspace:
+        n_users, n_items = self.by_user.shape
+        # float32 cannot count users past 2²⁴.
+        sums = np.zeros((n_items, 2), np.float32 if n_users <= 2**24 else np.float64)
+        return Workspace(sums, np.zeros(n_items, np.float32), np.zeros(n_users, np.uint16))
+
+
+def _runs(cycles: np.ndarray, n_threads: int) -> Iterator[slice]:
+    return spans_by_cost(cycles, int(tuning.task_cycles(float(cycles.sum()), n_threads)))
+
+
+def _unanswered(users: np.ndarray, items: np.ndarray) -> Pairs:
+    return Pairs(
+        users.astype(np.int32), items.astype(np.int32), np.empty(len(users)), np.empty(len(users), np.int64)
+    )
+
+
+def _reach(matrix: Compressed, column_lengths: np.ndarray, n_threads: int) -> np.ndarray:
+    """Add up, for each row, the lengths of its columns."""
+    reach = np.zeros(len(matrix), np.int64)
+
+    def add_up(span: slice, rows: Compressed) -> None:
+        reach[span] = row_sums(rows, column_lengths[rows.columns])
+
+    in_row_blocks(add_up, matrix, n_threads)
+    return reach
+
+
+def _empty_cache(reach: np.ndarray, n_ratings: int) -> RowCache:
+    """Reserve a slot for each of the costliest rows. Only those that get filled take up memory."""
+    n_items = len(reach)
+    costly = np.flatnonzero(reach >= tuning.CACHED_ROW_COST_PER_ITEM * n_items)
+    kept = costly[
+        np.argsort(-reach[costly], kind="stable")[: tuning.row_cache_bytes(n_ratings) // (4 * n_items)]
+    ]
+    slots = np.full(n_items, -1, np.int32)
+    slots[kept] = np.arange(len(kept))
+    # A last flag, which is never set, serves the slot -1.
+    return RowCache(slots, np.empty((len(kept), n_items), np.float32), np.zeros(len(kept) + 1, np.int32))
+
+
+def _read_only_entries(matrix: Compressed) -> Entries:
+    """With these, a model that is mapped from a file needs no other kernel."""
+    return Entries(*map(read_only, entries_of(matrix)))
