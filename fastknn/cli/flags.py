@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from ..io import ReadOptions
 from ..metrics import METRIC_NAMES, METRIC_SPELLINGS
+from ..ratings.options import DecimalMark, Duplicates, Layout, Negatives, ReadOptions
 from .outputs.places import expanded
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Input:
         ),
     ] = None
     layout: Annotated[
-        Literal["long", "wide", "lists", "baskets"] | None,
+        Layout | None,
         reading(
             metavar="NAME",
             help="long (a row per rating), wide (a row per user), lists (a user, then items) or baskets.",
@@ -56,7 +56,7 @@ class Input:
         list[str] | None, reading(metavar="MARK", help="Another mark for a missing rating. Repeatable.")
     ] = None
     duplicates: Annotated[
-        Literal["error", "last", "mean", "sum", "count", "max"],
+        Duplicates,
         reading(metavar="RULE", help="For a pair rated twice: error, last, mean, sum, count or max."),
     ] = "error"
     values: Annotated[
@@ -66,7 +66,7 @@ class Input:
         ),
     ] = None
     negatives: Annotated[
-        Literal["error", "drop", "keep"] | None,
+        Negatives | None,
         reading(metavar="RULE", help="For values below 0: error (default among counts), drop or keep."),
     ] = None
     time_column: Annotated[
@@ -76,7 +76,7 @@ class Input:
     sheet: Annotated[str | None, reading(metavar="NAME", help="A workbook's sheet.")] = None
     encoding: Annotated[str | None, reading(metavar="NAME", help="Such as cp1251.")] = None
     separator: Annotated[str | None, reading(metavar="CHAR", help="A character, ::, tab or space.")] = None
-    decimal: Annotated[Literal[".", ","] | None, reading(help="The decimal mark.")] = None
+    decimal: Annotated[DecimalMark | None, reading(help="The decimal mark.")] = None
     quote: Annotated[str | None, reading(metavar="NAME", help=QUOTE_HELP)] = None
 
     def __post_init__(self) -> None:

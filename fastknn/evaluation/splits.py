@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Compressed
+from ..data.codes import factorize
 from ..data.compressed import entry_rows, keep_entries
-from ..ratings.labels import Lookup, encode
+from ..ratings.labels import Lookup
 from ..ratings.ratings import Ratings
 from ..runtime import warn_caller
 from ..spelling import listed, option
@@ -112,7 +113,7 @@ def places(lookup: Lookup, labels: np.ndarray) -> np.ndarray:
     """Return the positions of labels, or -1. One file may hold as integers what another holds as text."""
     if labels.dtype == lookup.labels.dtype:
         return lookup.find(labels)
-    distinct, codes = encode(labels)
+    distinct, codes = factorize(labels)
     return Lookup(_as_text(lookup.labels), lookup.noun).find(_as_text(distinct))[codes]
 
 

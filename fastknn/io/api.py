@@ -1,37 +1,24 @@
 """`read_ratings`, which checks for the extra before it loads the readers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import Any, Concatenate, ParamSpec
 
+from ..ratings.options import ReadOptions
+from ..ratings.ratings import Ratings
 from ..requirements import require
-from .options import ReadOptions
 
-if TYPE_CHECKING:
-    from ..ratings.ratings import Ratings
+Paths = str | PathLike | Iterable[str | PathLike]
+Options = ParamSpec("Options")
 
 
-def read_ratings(
-    path: str | PathLike | Iterable[str | PathLike],
-    *,
-    layout: str | None = None,
-    items_in_rows: bool | None = None,
-    user: str | int | None = None,
-    item: str | int | None = None,
-    rating: str | int | None = None,
-    header: bool | None = None,
-    na_values: str | float | Iterable[str | float] | None = None,
-    duplicates: str = "error",
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    quote: str | None = None,
-    values: Mapping[str, float] | None = None,
-    negatives: str | None = None,
-    time: str | int | None = None,
-    time_format: str | None = None,
-) -> "Ratings":
+def _takes(_: Callable[Options, Any]) -> Callable[[Callable], Callable[Concatenate[Paths, Options], Ratings]]:
+    """Tell type checkers that a function's keywords are the fields of a class, which are then listed only there."""
+    return lambda function: function
+
+
+@_takes(ReadOptions)
+def read_ratings(path: Paths, **options: Any) -> Ratings:
     r"""Read ratings from delimited text, JSON Lines, Parquet, Excel, ``.npy``, SciPy ``.npz`` or Matrix Market.
 
     An option left at None is worked out from the file. Where that could go wrong, the error names the
@@ -52,7 +39,8 @@ def read_ratings(
     header : bool, optional
         Whether the table's first row names its columns.
     na_values : str, float or a sequence of them, optional
-        What marks a missing rating, besides a blank, ``-``, ``?``, ``NA``, ``N/A``, ``NaN`` and ``null``.
+        What marks a missing rating, besides a blank, ``-``, ``?``, ``NA``, ``N/A``, ``NaN``, ``null`` and ``\N``.
+        A mark that is no number also stands for a missing user or item.
     duplicates : {"error", "last", "mean", "sum", "count", "max"}
         What a pair with several values gets. "error" allows only equal ones, and "last" takes the latest
         by `time`, or else the last line.
@@ -90,8 +78,7 @@ def read_ratings(
     FileWarning
         When something was left out, renamed or assumed.
     """
-    options = ReadOptions(**{name: value for name, value in locals().items() if name != "path"})
     require("pyarrow", extra="cli")
     from .read import load_ratings
 
-    return load_ratings(path, options)[0]
+    return load_ratings(path, ReadOptions(**options))[0]

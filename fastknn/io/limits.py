@@ -1,11 +1,29 @@
 """Sizes past which a file is refused, because a few bytes could otherwise claim all memory."""
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 
-from .options import FileError
+from .errors import FileError
+
+# For each limit, the sizes and the contents of the files that are being read together.
+_TOTALS: ContextVar[tuple[Counter, Counter]] = ContextVar("totals")
 
 
-class Limit(NamedTuple):
+@contextmanager
+def together() -> Iterator[None]:
+    """Count the files that are read in this context as one, or many small ones would each stay within a limit."""
+    token = _TOTALS.set((Counter(), Counter()))
+    try:
+        yield
+    finally:
+        _TOTALS.reset(token)
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
     """A size may always reach `free`, and beyond that `ratio` times the content behind it, up to `most`."""
 
     free: int
@@ -18,11 +36,19 @@ class Limit(NamedTuple):
         if size > limit:
             raise FileError(f"{what.format(f'{size:,}')}, and the limit is {limit:,} for this file. {remedy}")
 
+    def add(self, size: int, content: int, what: str, remedy: str) -> None:
+        """Check the total of these amounts and of all that were added before."""
+        sizes, contents = _TOTALS.get((Counter(), Counter()))
+        sizes[self] += size
+        contents[self] += content
+        self.check(sizes[self], contents[self], what, remedy)
+
 
 # Against the packed bytes.
 GZIP_BYTES = Limit(2**26, 200, 4 * 2**30)
 WORKBOOK_BYTES = Limit(2**26, 200, 2**30)
 NPZ_BYTES = Limit(2**26, 200, 16 * 2**30)
+PARQUET_BYTES = Limit(2**28, 1000)
 PARQUET_CELLS = Limit(10_000_000, 20, 4_000_000_000)
 JSON_CELLS = Limit(10_000_000, 2)
 # Against the cells or entries that are really there.

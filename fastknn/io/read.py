@@ -2,22 +2,30 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from ..ratings.options import ReadOptions
 from ..ratings.ratings import Ratings
+from ..ratings.tables.layout import choose_layout
+from ..ratings.tables.long import read_long
+from ..ratings.tables.wide import read_wide
 from ..spelling import option
-from . import formats, layouts
+from .errors import FileError, naming
 from .files import Files
-from .formats import MATRICES
-from .options import FileError, ReadOptions, naming
+from .formats.matrices import MATRICES, load_matrix
+from .header import check_lines
+from .lists import read_lists, without_header
+from .matrix import read_matrix
+from .parts import joined_rows
 
-Paths = str | PathLike | Iterable[str | PathLike]
 
-
-def load_ratings(paths: Paths, options: ReadOptions) -> tuple[Ratings, str]:
+def load_ratings(
+    paths: str | PathLike | Iterable[str | PathLike], options: ReadOptions
+) -> tuple[Ratings, str]:
     """Do as `read_ratings`, and also say how the files were read."""
     given = [paths] if isinstance(paths, str | PathLike) else list(paths)
     if not given:
@@ -25,30 +33,32 @@ def load_ratings(paths: Paths, options: ReadOptions) -> tuple[Ratings, str]:
     name = given[0] if len(given) == 1 else None
     with naming(name):
         files = Files(given)
-        ratings, layout = _ratings_in(files, options)
+        ratings, how = _ratings_in(files, options)
         if not len(ratings):
             raise FileError("it holds no ratings." if name else "the files hold no ratings.")
-        if options.na_values is None and options.values is None and not options.adds_up:
-            layouts.check_marks(ratings)
-    if ratings.events is not None and isinstance(clock := ratings.events.when, layouts.Clock):
-        ratings.events = replace(ratings.events, when=replace(clock, path=name))
-        if options.time is not None or options.time_format is not None:
-            ratings.times  # noqa: B018 (times that the caller described are checked at once)
-    return ratings, layout + f" in {len(files.folders):,} files" * (len(files.folders) > 1)
+    if ratings.events is not None:
+        ratings.events = replace(ratings.events, when=partial(_times_in, name, ratings.events.when))
+    return ratings, how + f" in {len(files.folders):,} files" * (len(files.folders) > 1)
+
+
+def _times_in(path: str | PathLike | None, when: Any, rows: np.ndarray) -> np.ndarray:
+    with naming(path):
+        return when(rows)
 
 
 def _ratings_in(files: Files, options: ReadOptions) -> tuple[Ratings, str]:
     if options.sheet is not None and files.format != "excel":
         raise FileError(f"it is not a workbook, so it has no sheets. Leave out {option('sheet')}.")
     if options.layout in ("lists", "baskets"):
-        rows = files.read(lambda source: layouts.without_header(source.rows(options), options))
-        return layouts.read_lists(formats.joined_rows(rows), options)
+        rows = files.read(lambda source: without_header(source.rows(options), options))
+        return read_lists(joined_rows(rows), options)
     if files.format in MATRICES:
-        matrices = files.read(lambda source: formats.load_matrix(source.data, source.format))
-        return layouts.read_matrix(_one_matrix(matrices, options), MATRICES[files.format], options)
+        matrices = files.read(lambda source: load_matrix(source.data, source.format))
+        return read_matrix(_one_matrix(matrices, options), MATRICES[files.format], options)
     grid = files.table(options)
-    read = layouts.read_long if layouts.choose_layout(grid, options) == "long" else layouts.read_wide
-    return read(grid, options)
+    check_lines(grid, options)
+    contents, how = (read_long if choose_layout(grid, options) == "long" else read_wide)(grid, options)
+    return Ratings(*contents), how
 
 
 def _one_matrix(matrices: dict[str, Any], options: ReadOptions) -> Any:

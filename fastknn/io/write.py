@@ -1,5 +1,6 @@
 """Result tables to CSV or Parquet, a block at a time."""
 
+import json
 import os
 import secrets
 import shutil
@@ -16,8 +17,8 @@ import pyarrow.csv
 from ..data.table import Table
 from ..runtime import tuning
 from ..spelling import option
-from .options import note
-from .words import FORMULA, SIGNED_NUMBER
+from .errors import note
+from .labels import is_formula
 
 
 def write_csv(tables: Iterable[Table], file: BinaryIO, exact_labels: bool = False) -> int:
@@ -57,7 +58,7 @@ def write_parquet(tables: Iterable[Table], file: BinaryIO) -> int:
 
     groups = _row_groups(tables)
     first, rows = next(groups), 0
-    with ParquetWriter(file, first.schema) as writer:
+    with ParquetWriter(file, _for_pandas(first.schema)) as writer:
         for group in chain([first], groups):
             writer.write_table(group)
             rows += len(group)
@@ -98,6 +99,15 @@ def _arrow_columns(table: Table) -> dict[str, pa.Array]:
     }
 
 
+def _for_pandas(schema: pa.Schema) -> pa.Schema:
+    """Have pandas read integer reasons as its nullable integers. Beside a null, floats would round long ids."""
+    if "because" not in schema.names or not pa.types.is_integer(kind := schema.field("because").type):
+        return schema
+    nullable = "Int64" if pa.types.is_signed_integer(kind) else "UInt64"
+    column = {"name": "because", "pandas_type": str(kind), "numpy_type": nullable, "metadata": None}
+    return schema.with_metadata({"pandas": json.dumps({"index_columns": [], "columns": [column]})})
+
+
 def _row_groups(tables: Iterable[Table]) -> Iterator[pa.Table]:
     """Join small blocks, since each row group costs its readers time."""
     waiting: list[pa.Table] = []
@@ -117,8 +127,7 @@ def _defused(column: pa.Array, changed: set[str]) -> pa.Array:
     if column.type != pa.string():
         return column
     distinct = column.unique()
-    risky = distinct.filter(pc.match_substring_regex(distinct, FORMULA))
-    risky = risky.filter(pc.invert(pc.match_substring_regex(risky, SIGNED_NUMBER)))
+    risky = distinct.filter(is_formula(distinct))
     if not len(risky):
         return column
     changed.update(risky.to_pylist())

@@ -74,7 +74,10 @@ class _Dispatcher(CPUDispatcher):
 
     def __init__(self, function: Callable, options: dict[str, Any], pipeline: type) -> None:
         super().__init__(
-            function, locals={}, targetoptions={**options, "nopython": True, "boundscheck": None}, pipeline_class=pipeline
+            function,
+            locals={},
+            targetoptions={**options, "nopython": True, "boundscheck": None},
+            pipeline_class=pipeline,
         )
 
     def compile(self, signature: Any) -> Any:

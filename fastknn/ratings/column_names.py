@@ -1,77 +1,120 @@
-"""The usual names of the columns that hold users, items and ratings, in files and frames alike."""
+"""The usual names of columns, in files and frames alike. Letter case, accents and punctuation do not count."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any, NamedTuple
 
-# For each role, names that settle it, and then names that only suggest it.
-_ROLES = {
-    "user": (
-        "user uid customer reviewer rater critic member person viewer reader listener respondent participant "
-        "visitor client student nutzer benutzer utilisateur usuario utente gebruiker",
-        "name your email emailaddress id who account profile player session u nom nombre",
-    ),
-    "item": (
-        "item iid movie film product book song track artist joke game anime show business restaurant recipe "
-        "article video album asin isbn sku artikel produkt produit producto pelicula",
-        "title i titel titre titulo",
-    ),
-    "rating": (
-        "rating bookrating movierating userrating myrating yourrating stars bewertung calificacion",
-        "score rate value overall grade vote weight count plays playcount clicks quantity preference "
-        "r note nota",
-    ),
-}
+# For each role: names that settle it, names that only suggest it, and words that suggest it only as in "place_id".
+_USERS = (
+    "user uid customer reviewer rater critic member person viewer reader listener respondent participant "
+    "visitor client student nutzer benutzer utilisateur usuario utente gebruiker",
+    "name your email emailaddress id who account profile player session u nom nombre",
+    "buyer shopper household subscriber guest cust usr",
+)
+_ITEMS = (
+    "item iid movie film product book song track artist joke game anime show business restaurant recipe "
+    "article video album asin isbn sku artikel produkt produit producto pelicula",
+    "title i titel titre titulo wine beer sid parentasin itemdescription",
+    "stock place venue location hotel course app page post news content listing episode podcast prod",
+)
+_RATINGS = (
+    "rating bookrating movierating userrating myrating yourrating starrating stars overall bewertung calificacion",
+    "score myscore rate value grade vote weight count plays playcount listencount click quantity qty preference "
+    "hours playtime r note nota",
+)
+_CODES = ("code", "no", "nr", "num", "number", "key", "idx")
 _TIME = re.compile(
-    r"\w*timestamp|\w*datetime|ts|t|datum|zeitstempel|fecha"
+    r"ts|t|tdat|datum|zeitstempel|fecha"
     r"|(start|end|completion|lastmodified|review|unixreview|rating|watched)?(time|date)"
     r"|(event|order|invoice|purchase|transaction|visit|click|view|created|unix)(time|date|ts)"
     r"|date(rated|added|watched)|(created|updated|rated|submitted|ordered|purchased|occurred|viewed|played)(at|on)"
 )
+_REMARKS = re.compile(r"(comment|remark|note|review|tag|genre|url)s?")
+_EVENTS = re.compile(r"(event|action|behaviou?r|interaction|activity)(type|name|kind)?s?")
+# Numbers that describe a user or an item.
+DETAILS = frozenset(["year", "releaseyear", "age", "runtime", "zip", "zipcode", "phone"])
+# Ranks from here on belong to names that only suggest their role.
+SUGGESTIVE = 3
 
 
+class Role(NamedTuple):
+    """What a name says of its column: "user", "item" or "rating". A lower rank is surer."""
+
+    name: str
+    rank: int
+
+
+@lru_cache(maxsize=2**16)
 def plain(text: str) -> str:
     """Return only the letters and digits of a name, in lower case and without accents."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
-@lru_cache(maxsize=2**16)
-def role_of(name: str) -> tuple[str, int] | None:
-    """Return the role that a column's name suggests, and a rank that is lower for a surer name."""
-    return _NAMES.get(plain(name))
+def role_of(name: str) -> Role | None:
+    return _ROLES.get(plain(name))
+
+
+def named_roles(names: Iterable[Any]) -> dict[str, list]:
+    """Return, for each role that some names suggest, the surest of them."""
+    found: dict[str, dict[int, list]] = {}
+    for name in names:
+        if isinstance(name, str) and (role := role_of(name)):
+            found.setdefault(role.name, {}).setdefault(role.rank, []).append(name)
+    return {role: by_rank[min(by_rank)] for role, by_rank in found.items()}
 
 
 def names_time(name: str) -> bool:
-    return bool(_TIME.fullmatch(plain(name)))
+    return plain(name).endswith(("timestamp", "datetime")) or bool(_TIME.fullmatch(plain(name)))
 
 
-def time_columns(names: list) -> list:
-    """Return the names that may say when a row happened. A timestamp is preferred to a date."""
-    found = [name for name in names if names_time(str(name))]
-    return [name for name in found if re.search("stamp|unix", plain(str(name)))] or found
+def names_remarks(name: str) -> bool:
+    return bool(_REMARKS.fullmatch(plain(name)))
 
 
-def _spellings() -> dict[str, tuple[str, int]]:
-    names: dict[str, tuple[str, int]] = {}
-    for role, tiers in _ROLES.items():
+def names_events(name: str) -> bool:
+    return bool(_EVENTS.fullmatch(plain(name)))
+
+
+def names_id(name: str) -> bool:
+    return bool(re.search(r"(?<!pa)id$", plain(name)) or re.match(r"(?i:id)[\W_A-Z]", name))
+
+
+def names_code(name: str) -> bool:
+    """Tell whether a name is that of an id, or of a number that serves as one."""
+    return names_id(name) or plain(name).endswith((*_CODES, "order", "invoice", "transaction"))
+
+
+def names_money(name: str) -> bool:
+    return bool(re.search("price|cost|amount|total|revenue|preis|prix|precio", plain(name)))
+
+
+def names_row_numbers(name: str) -> bool:
+    """Tell whether this is how pandas or R would head the row numbers that they add to a table."""
+    return plain(name) in ("", "unnamed0", "index", "indexlevel0", "row")
+
+
+def _spellings() -> dict[str, Role]:
+    roles: dict[str, Role] = {}
+    for role, tiers in {"user": _USERS, "item": _ITEMS, "rating": _RATINGS}.items():
         for tier, words in enumerate(tiers):
             for word in words.split():
-                # An id beats a name, which two films or people may share.
-                forms = {
-                    f"{word}id": 0,
-                    f"id{word}": 0,
-                    word: 1,
-                    f"{word}s": 1,
-                    f"{word}name": 2,
-                    f"{word}title": 2,
-                }
-                if len(word) == 1 or role == "rating":
-                    forms = {word: 1, f"{word}s": 1} if len(word) > 1 else {word: 1}
-                for form, rank in forms.items():
-                    names.setdefault(form, (role, SUGGESTIVE * tier + rank))
-    return names
+                for name, rank in _forms(word, role, tier).items():
+                    roles.setdefault(name, Role(role, rank))
+    return roles
 
 
-# Ranks from here on belong to names that only suggest their role.
-SUGGESTIVE = 3
-_NAMES: dict[str, tuple[str, int]] = _spellings()
+def _forms(word: str, role: str, tier: int) -> dict[str, int]:
+    """Return the names that are made of a word, with their ranks. An id beats a name, which two may share."""
+    surest = SUGGESTIVE * min(tier, 1)
+    if len(word) == 1:
+        return {word: surest + 1}
+    alone = dict.fromkeys([word, f"{word}s"], surest + 1)
+    if role == "rating":
+        return alone
+    ids = dict.fromkeys([f"{word}id", f"id{word}"], surest) | {word + code: SUGGESTIVE + 1 for code in _CODES}
+    return ids if tier == 2 else ids | alone | dict.fromkeys([f"{word}name", f"{word}title"], surest + 2)
+
+
+_ROLES = _spellings()

@@ -1,20 +1,21 @@
 """From a log of events to one value for each pair: what words are worth, and how repeats merge."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from ..data import Compressed
 from ..data.compressed import from_cells
 from ..spelling import listed, option
+from .feedback import Stated
+from .options import Duplicates, Negatives
 from .times import Refuse
 
-DUPLICATES = ("error", "last", "mean", "sum", "count", "max")
-NEGATIVES = ("error", "drop", "keep")
+DUPLICATES, NEGATIVES = get_args(Duplicates), get_args(Negatives)
 
 
 class RatedTwiceError(ValueError):
@@ -128,6 +129,16 @@ class Events:
         return values[lasts]
 
 
+class Contents(NamedTuple):
+    """What a reader found in a table: the arguments of `Ratings`."""
+
+    users: np.ndarray
+    items: np.ndarray
+    rows: Compressed
+    events: Events | None
+    stated: Stated
+
+
 def _add_exactly(values: np.ndarray) -> bool:
     largest = 2.0 ** np.finfo(values.dtype).nmant
     return bool((values == np.floor(values)).all() and np.abs(values).sum(dtype=np.float64) < largest)
@@ -143,13 +154,12 @@ def check_words(values: Any) -> dict[str, float]:
     return {_word(word): float(value) for word, value in values.items()}
 
 
-def worth(words: Iterable[Any], values: dict[str, float], refuse: Refuse) -> np.ndarray:
-    """Return the value of each of some distinct words, and NaN for a missing one. Letter case may differ."""
+def worth(words: list[str], values: dict[str, float], refuse: Refuse) -> np.ndarray:
+    """Return the value of each of some distinct words, and NaN for "". Letter case may differ."""
     known = {"": math.nan} | {word.casefold(): value for word, value in values.items()} | values
-    texts = list(map(_word, words))
-    found = [known.get(text, known.get(text.casefold())) for text in texts]
+    found = [known.get(word, known.get(word.casefold())) for word in words]
     if None in found:
-        lacking = list(dict.fromkeys(text for text, value in zip(texts, found, strict=True) if value is None))
+        lacking = list(dict.fromkeys(word for word, value in zip(words, found, strict=True) if value is None))
         others = f", nor {'have' if len(lacking) > 2 else 'has'} {listed(lacking[1:])}" * (len(lacking) > 1)
         raise refuse(
             found.index(None),
@@ -160,9 +170,9 @@ def worth(words: Iterable[Any], values: dict[str, float], refuse: Refuse) -> np.
 
 
 def _word(word: Any) -> str:
-    if isinstance(word, float) and word.is_integer():
+    if isinstance(word, bool) or (isinstance(word, float) and word.is_integer()):
         word = int(word)
-    return "" if word is None or str(word) in ("nan", "<NA>") else str(word).strip()
+    return str(word).strip()
 
 
 def without_negatives(

@@ -109,28 +109,6 @@ def _from_floats(array: np.ndarray, name: str) -> np.ndarray:
     return array.astype(np.int64)
 
 
-def encode(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct labels in sorted order, and the position of each label among them."""
-    if labels.dtype == object:
-        distinct = np.array(sorted(set(labels)), object)
-    elif len(labels) and int(labels.max()) - int(labels.min()) <= len(labels):
-        low = labels.min()
-        seen = np.zeros(int(labels.max() - low) + 1, bool)
-        seen[labels - low] = True
-        distinct = np.flatnonzero(seen).astype(labels.dtype) + low
-    else:
-        ordered = np.sort(labels)
-        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
-    return distinct, Lookup(distinct, "label").find(labels)
-
-
-def distinct_cells(cells: np.ndarray) -> tuple[list, np.ndarray]:
-    """Return the distinct cells of any type in order of appearance, and the position of each cell among them."""
-    objects = cells.tolist()
-    places = {cell: place for place, cell in enumerate(dict.fromkeys(objects))}
-    return list(places), np.fromiter(map(places.get, objects), np.int64, len(objects))
-
-
 def check_distinct(labels: np.ndarray, name: str) -> None:
     """Refuse labels that would merge two rows or two columns."""
     if len(set(labels.tolist())) < len(labels):

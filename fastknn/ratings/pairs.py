@@ -6,8 +6,29 @@ from typing import Any
 import numpy as np
 
 from ..data.table import Table
-from .column_names import plain
-from .frames import column_names, is_frame, named_roles
+from .column_names import named_roles, names_money, names_row_numbers, names_time, plain
+from .frames import column_names, is_frame
+
+
+def pair_columns(names: list[str]) -> dict[str, int] | None:
+    """Return the places of "user" and "item" in a header, and of any "rank", "score" and "rating".
+
+    Beside those numbers and times, just two columns need no usual names. Otherwise None says that it is unclear.
+    """
+    found = {plain(name): place for place, name in enumerate(names) if plain(name) in ("rank", "score")}
+    named = named_roles(name for name in names if plain(name) not in found)
+    if any(len(named.get(role, ())) > 1 for role in ("user", "item")):
+        return None
+    found |= {role: names.index(surest[0]) for role, surest in named.items()}
+    lacking = [role for role in ("user", "item") if role not in found]
+    spare = [place for place, name in enumerate(names) if place not in found.values() and not _is_aside(name)]
+    if lacking and len(spare) != len(lacking):
+        return None
+    return found | dict(zip(lacking, spare, strict=False))
+
+
+def _is_aside(name: str) -> bool:
+    return names_time(name) or names_row_numbers(name) or names_money(name)
 
 
 def as_pairs(pairs: Any, name: str) -> dict[str, Any]:
@@ -16,20 +37,13 @@ def as_pairs(pairs: Any, name: str) -> dict[str, Any]:
     `pairs` is a frame, a `Table`, a dict of columns, a tuple (users, items), or has one pair in each row.
     """
     if isinstance(pairs, Table | Mapping) or is_frame(pairs):
-        names = column_names(pairs) if is_frame(pairs) else list(getattr(pairs, "columns", pairs))
-        found = {plain(str(each)): [each] for each in names if plain(str(each)) in ("rank", "score")}
-        found |= named_roles([each for each in names if plain(str(each)) not in found])
-        users, items = found.get("user", []), found.get("item", [])
-        if len(names) == 2 and len(users) + len(items) < 2:
-            users, items = (
-                [each] for each in (names[::-1] if names[0] in items or names[1] in users else names)
-            )
-        if len(users) != 1 or len(items) != 1:
+        keys = column_names(pairs) if is_frame(pairs) else list(getattr(pairs, "columns", pairs))
+        if (columns := pair_columns(list(map(str, keys)))) is None:
             raise ValueError(
-                f"{name} needs a column of users and one of items, but has {names}; "
+                f"{name} needs a column of users and one of items, but has {keys}; "
                 "give it columns called 'user' and 'item'"
             )
-        return {role: pairs[each[0]] for role, each in (found | {"user": users, "item": items}).items()}
+        return {role: pairs[keys[place]] for role, place in columns.items()}
     if not (isinstance(pairs, tuple) and len(pairs) == 2):
         rows = pairs if isinstance(pairs, np.ndarray) else np.array(pairs, object)
         if rows.shape != (0,) and (rows.ndim != 2 or rows.shape[1] != 2):

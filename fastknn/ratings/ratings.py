@@ -6,19 +6,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data import Compressed, as_matrix, decoded
+from ..data import Compressed, as_matrix
+from ..data.codes import factorize
 from ..data.compressed import keep_entries
 from ..runtime import check_choice
+from ..spelling import spelled_by
 from . import frames
-from .column_names import time_columns
-from .events import DUPLICATES, NEGATIVES, Events, RatedTwiceError, check_words, without_negatives, worth
+from .errors import TableError
+from .events import DUPLICATES, NEGATIVES, Events, RatedTwiceError, without_negatives
 from .feedback import Feedback, Stated, stated_by
-from .labels import Lookup, as_array, as_labels, check_distinct, distinct_cells, encode
+from .frames import FrameGrid, spell_for_frames
+from .labels import Lookup, as_array, as_labels, check_distinct, is_single
+from .marks import check_marks, is_nearly_full
+from .options import DecimalMark, Duplicates, Negatives, ReadOptions
+from .tables.layout import choose_layout, could_be_triples, is_named_long
+from .tables.long import read_long
+from .tables.wide import label_column, read_wide
 from .times import as_times
-from .wide import check_zeros, could_be_triples, gap_marks, split_off_users
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_DEFAULT_NAMES = {"user": "userId", "item": "movieId", "rating": "rating"}
 
 
 class Ratings:
@@ -30,7 +39,7 @@ class Ratings:
     items : ndarray of shape (n_items,)
         Labels: integers, or Python strings with dtype object.
     matrix : scipy.sparse.csr_array of shape (n_users, n_items)
-        A copy of the ratings, made on first use. A stored zero is a rating; an absent entry is not.
+        A new copy of the ratings each time. A stored zero is a rating; an absent entry is not.
     rows : Compressed
         The ratings in checked form, which any search function takes at no cost.
     times : ndarray of shape (n_ratings,), or None
@@ -58,9 +67,9 @@ class Ratings:
         items: Any,
         values: Any,
         *,
-        duplicates: str = "error",
+        duplicates: Duplicates = "error",
         time: Any = None,
-        negatives: str | None = None,
+        negatives: Negatives | None = None,
     ) -> "Ratings":
         """Collect ratings from three sequences, ordering users and items by sorted label.
 
@@ -78,7 +87,7 @@ class Ratings:
         negatives : {"error", "drop", "keep"}, optional
             What to do with values below 0. By default they are an error with "sum" and "count".
         """
-        sides = encode(as_labels(users, "users")), encode(as_labels(items, "items"))
+        sides = factorize(as_labels(users, "users")), factorize(as_labels(items, "items"))
         return cls._collect(sides, values, duplicates, time, negatives)
 
     @classmethod
@@ -90,9 +99,9 @@ class Ratings:
         item_codes: Any,
         values: Any,
         *,
-        duplicates: str = "error",
+        duplicates: Duplicates = "error",
         time: Any = None,
-        negatives: str | None = None,
+        negatives: Negatives | None = None,
     ) -> "Ratings":
         """Do as ``from_triples(user_labels[user_codes], item_labels[item_codes], values)``, but faster.
 
@@ -109,37 +118,44 @@ class Ratings:
         item: Any = "movieId",
         rating: Any = "rating",
         *,
-        duplicates: str = "error",
+        duplicates: Duplicates = "error",
         values: Any = None,
         time: Any = None,
-        negatives: str | None = None,
+        negatives: Negatives | None = None,
+        na_values: Any = None,
+        time_format: str | None = None,
+        decimal: DecimalMark | None = None,
     ) -> "Ratings":
-        """Collect ratings from the named columns of a long pandas, Polars or Arrow frame.
+        """Collect ratings from a long pandas, Polars or Arrow frame, as `read_ratings` does from a file.
 
-        With ``rating=None`` every row counts as a rating of 1. If that column holds words for events,
-        `values` says what each is worth, as in ``{"view": 1, "purchase": 5}``. `time` names a column of
-        times. Otherwise as `from_triples`.
+        Parameters
+        ----------
+        frame : frame of shape (n_ratings, n_columns)
+        user, item, rating : column name
+            If the frame lacks a default name, that column is found as in a file. With ``rating=None`` every row
+            counts as a rating of 1.
+        duplicates, values, time, negatives, na_values, time_format, decimal
+            As for `read_ratings`, but `time` is a name and never a position.
         """
         if not frames.is_frame(frame):
             import narwhals
 
             frame = narwhals.from_native(frame, eager_only=True).to_arrow()
-        names = frames.column_names(frame)
-        for argument, name in {"user": user, "item": item, "rating": rating, "time": time}.items():
-            if name not in names and (name is not None or argument in ("user", "item")):
-                raise ValueError(f"the frame has no column {name!r}; set {argument}= to one of {names}")
-        if values is None:
-            numbers = np.ones(len(frame)) if rating is None else frame[rating]
-        elif rating is None:
-            raise ValueError(f"values= needs a column of events; set rating= to one of {names}")
-        else:
-            numbers, negatives = _worth_of(frame[rating], check_words(values), rating), negatives or "keep"
-        times = None if time is None else frame[time]
-        ratings = cls.from_triples(
-            frame[user], frame[item], numbers, duplicates=duplicates, time=times, negatives=negatives
-        )
-        ratings.stated = stated_by(rating, duplicates, values)
-        return ratings
+        chosen = {"user": user, "item": item, "rating": "none" if rating is None else rating}
+        keys = FrameGrid.of(frame).keys
+        with spelled_by(spell_for_frames):
+            options = ReadOptions(
+                layout="long",
+                **{role: key for role, key in chosen.items() if key in keys or key != _DEFAULT_NAMES[role]},
+                duplicates=duplicates,
+                values=values,
+                time=time,
+                negatives=negatives,
+                na_values=na_values,
+                time_format=time_format,
+                decimal=decimal,
+            )
+            return cls(*read_long(FrameGrid.of(frame, options.marks), options)[0])
 
     @classmethod
     def from_matrix(cls, X: Any, users: Any = None, items: Any = None, *, na_values: Any = None) -> "Ratings":
@@ -148,29 +164,43 @@ class Ratings:
         Parameters
         ----------
         X : array_like, sparse matrix or frame of shape (n_users, n_items)
-            False, and the unstored cells of a sparse matrix or frame, are gaps.
+            False, and the unstored cells of a sparse matrix or frame, are gaps. A frame is read as a wide file is,
+            so totals and remarks are left out with a warning, unless labels are given as arrays.
         users : array_like of shape (n_users,), or the name of a frame's column, optional
             By default a frame's column of users, a pandas frame's index, or else 0, 1, 2 and so on.
         items : array_like of shape (n_items,), optional
             By default a frame's column names, or else 0, 1, 2 and so on.
         na_values : number, sequence of numbers or "", optional
             What else stands for a gap, or "" for nothing. A table whose gaps seem to be filled with
-            zeros is an error without it.
+            a number such as 0 or 99 is an error without it.
         """
-        X = decoded(X)
         if frames.is_frame(X):
-            X, users = split_off_users(X, users)
+            options = ReadOptions(
+                layout="wide",
+                items_in_rows=False,
+                user=users if isinstance(users, str) else None,
+                na_values=na_values,
+            )
+            grid = FrameGrid.of(X, options.marks)
+            if users is None and is_named_long(grid) and grid.named("item"):
+                raise ValueError(
+                    f"the columns {grid.keys[:6]} show a row for each rating; use Ratings.from_frame"
+                )
+            if items is None and options.user is users and len(X) and not frames.is_sparse_frame(X):
+                with spelled_by(_spell_for_wide_frames):
+                    return cls(*read_wide(grid, options)[0])
+            X, users = _without_labels(grid, users, options)
             items = frames.column_names(X) if items is None else items
         matrix = frames.stored_cells(X) if frames.is_sparse_frame(X) else as_matrix(X, "X")
         users = _axis_labels(users, matrix.shape[0], "users")
         items = _axis_labels(matrix.labels if items is None else items, matrix.shape[1], "items")
         rows = matrix.compressed()
         _finite(rows.values, "X")
-        marks = gap_marks(0 if na_values is None and frames.is_boolean(X) else na_values)
+        marks = _as_marks(0 if na_values is None and frames.is_boolean(X) else na_values)
         if len(marks):
             rows = keep_entries(rows, ~np.isin(rows.values, marks.astype(rows.values.dtype)))
-        elif na_values is None:
-            check_zeros(rows, "Ratings.from_matrix(X, na_values=0)", 'Ratings.from_matrix(X, na_values="")')
+        elif na_values is None and is_nearly_full(rows):
+            check_marks(rows, trusted=(-1, -9))
         # A later change to X must not reach a fitted model.
         return cls(users, items, replace(rows.copy() if rows is matrix else rows, labels=None))
 
@@ -215,7 +245,7 @@ class Ratings:
         """Return what the values mean to a model with these options."""
         return Feedback.of(self.rows.values, feedback, neutral, self.stated)
 
-    @cached_property
+    @property
     def matrix(self) -> "csr_array":
         # Some libraries edit sparse input in place, which must not reach the models that share `rows`.
         return self.rows.to_csr().copy()
@@ -243,28 +273,53 @@ class Ratings:
 def as_ratings(ratings: Any, *, timed: bool = False) -> Ratings:
     """Return a `Ratings` as it is, and make one from a long frame or from what `Ratings.from_matrix` takes.
 
-    If `timed`, a long frame's column of times is read too.
+    A frame is read as the same table is from a file. Its times are kept only if `timed`.
     """
     if isinstance(ratings, Ratings):
         return ratings
-    ratings = frames.with_index_as_columns(ratings)
-    if frames.is_frame(ratings) and frames.is_long(ratings):
-        try:
-            times = time_columns(frames.column_names(ratings)) if timed else []
-            time = times[0] if len(times) == 1 else None
-            made = Ratings.from_frame(ratings, *frames.long_columns(ratings), time=time)
-        except RatedTwiceError as error:
-            raise ValueError(f"{error} to Ratings.from_frame") from None
-        check_zeros(made.rows, "only the other rows", "Ratings.from_frame(frame, user, item, rating)")
-        return made
-    made = Ratings.from_matrix(ratings)
-    if could_be_triples(made.rows):
+    table, constructor = frames.as_frame(ratings), "Ratings.from_matrix"
+    try:
+        if frames.is_frame(table) and len(table) and not frames.is_sparse_frame(table):
+            grid, options = FrameGrid.of(table), ReadOptions(time=None if timed else "none")
+            with spelled_by(spell_for_frames):
+                if choose_layout(grid, options) == "long":
+                    constructor = "Ratings.from_frame"
+                    return Ratings(*read_long(grid, options)[0])
+            with spelled_by(_spell_for_wide_frames):
+                return Ratings(*read_wide(grid, options)[0])
+        made = Ratings.from_matrix(table)
+    except TableError as error:
+        where = f" Such options go to {constructor}." if str(error).endswith(".") else f" to {constructor}"
+        raise TableError(f"{error}{where}" if "=" in str(error) else str(error)) from None
+    if len(made) == made.shape[0] * made.shape[1] and could_be_triples(made.rows.values.reshape(made.shape)):
         raise ValueError(
             f"this table of {made.shape[1]} columns has no gaps, and seems to hold a user and an item in each "
-            "row; if so, pass it through Ratings.from_frame or Ratings.from_triples, and if each column is an "
-            "item, through Ratings.from_matrix"
+            "row; if so, pass it through Ratings.from_triples, and if each column is an item, through "
+            "Ratings.from_matrix"
         )
     return made
+
+
+def _spell_for_wide_frames(name: str, value: Any) -> str:
+    return spell_for_frames("users" if name == "user" else name, value)
+
+
+def _without_labels(grid: FrameGrid, users: Any, options: ReadOptions) -> tuple[Any, Any]:
+    """Return a wide frame's columns of ratings just as they are, and its users unless those are given."""
+    if users is None or options.user is not None:
+        label = label_column(grid, options) if len(grid) else None
+        users = None if label is None else grid.series(label)
+    else:
+        label = next((column for column in grid.named("user") if grid.rank(column) == 0), None)
+    return grid.part([column for column in range(len(grid.index), grid.width) if column != label]), users
+
+
+def _as_marks(na_values: Any) -> np.ndarray:
+    given = [] if na_values is None else [na_values] if is_single(na_values) else list(na_values)
+    try:
+        return np.array([float(mark) for mark in given if mark != ""])
+    except (TypeError, ValueError):
+        raise ValueError(f'na_values must be numbers, or "" for none, not {na_values!r}') from None
 
 
 def as_values(values: Any, name: str) -> np.ndarray:
@@ -303,17 +358,8 @@ def _recode(labels: Any, codes: Any, noun: str) -> tuple[np.ndarray, np.ndarray]
     used = np.zeros(len(labels), bool)
     used[codes] = True
     renumbered = np.zeros(len(labels), np.int32)
-    distinct, renumbered[used] = encode(labels[used])
+    distinct, renumbered[used] = factorize(labels[used])
     return distinct, renumbered.take(codes)
-
-
-def _worth_of(column: Any, values: dict[str, float], name: Any) -> np.ndarray:
-    words, codes = distinct_cells(as_array(column))
-
-    def refuse(code: int, problem: str) -> ValueError:
-        return _refusal(column, f"column {name!r}", int((codes == code).argmax()), problem)
-
-    return worth(words, values, refuse)[codes]
 
 
 def _refusal(cells: Any, name: str, row: int, problem: str) -> ValueError:

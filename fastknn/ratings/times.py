@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data.codes import factorize
 from ..spelling import option
-from .labels import as_array, distinct_cells
+from .labels import as_array
 
 # Makes the error for the cell at a position, given the rest of a sentence about it.
 Refuse = Callable[[int, str], Exception]
@@ -21,7 +22,7 @@ _PLAIN_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %
 # A column is written in one of these ways, and its cells must show which.
 _ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 # Seconds since 1970 have been above this since 1973.
-UNIX_TIME = 1e8
+_UNIX_TIME = 1e8
 
 
 def as_times(column: Any, refuse: Refuse, time_format: str | None = None) -> np.ndarray:
@@ -30,14 +31,14 @@ def as_times(column: Any, refuse: Refuse, time_format: str | None = None) -> np.
         column = column.to_numpy("datetime64[us]")
     times = np.asarray(as_array(column))
     if times.dtype.kind not in "iufMm" or (time_format and times.dtype.kind in "iu"):
-        cells, codes = distinct_cells(times)
-        texts = ["" if cell is None else str(cell).strip() for cell in cells]
+        cells, codes = factorize(times, sort=False)
+        texts = ["" if cell is None else str(cell).strip() for cell in cells.tolist()]
         times = _parse(texts, lambda code, why: refuse(int((codes == code).argmax()), why), time_format)[
             codes
         ]
     if not np.isfinite(times).all():
         raise refuse(int(np.isfinite(times).argmin()), "is no time. Fill it in")
-    if times.dtype.kind in "iuf" and len(times) and UNIX_TIME < times.min() < times.max() / 500:
+    if times.dtype.kind in "iuf" and len(times) and _UNIX_TIME < times.min() < times.max() / 500:
         finer = times > 500 * times.min()
         row = int(finer.argmax() if finer.mean() < 0.5 else finer.argmin())
         raise refuse(row, "is in another unit than other times, such as milliseconds. Use one unit")

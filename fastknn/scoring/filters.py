@@ -12,7 +12,8 @@ from ..data import Compressed
 from ..data.compressed import entry_rows, from_cells
 from ..data.table import Table
 from ..kernels.scoring.best import Catalog
-from ..ratings.frames import column_names, is_frame, named_roles
+from ..ratings.column_names import named_roles
+from ..ratings.frames import column_names, is_frame
 from ..ratings.labels import as_labels, is_single
 from ..ratings.pairs import as_pairs
 from ..ratings.ratings import Ratings

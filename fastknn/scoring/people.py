@@ -8,6 +8,7 @@ import numpy as np
 from ..data import Compressed, Dense
 from ..data.compressed import entry_rows, from_cells
 from ..ratings import frames
+from ..ratings.column_names import named_roles
 from ..ratings.labels import as_array, as_labels, check_distinct, is_single
 from ..ratings.ratings import Ratings, as_ratings, as_values
 from ..runtime import warn_caller
@@ -69,7 +70,7 @@ def one_person(person: Any, n_items: int, in_basket: float | None) -> tuple[np.n
 def _items_and_values(person: Any, n_items: int) -> tuple[Any, Any]:
     """Return a person's items, and their ratings or else None."""
     if frames.is_frame(person):
-        roles = frames.named_roles(frames.column_names(person))
+        roles = named_roles(frames.column_names(person))
         return person[roles["item"][0]], person[roles["rating"][0]] if "rating" in roles else None
     is_series = hasattr(person, "iloc")
     if isinstance(person, Mapping) or (is_series and _maps_items_to_ratings(person, n_items)):
@@ -80,21 +81,21 @@ def _items_and_values(person: Any, n_items: int) -> tuple[Any, Any]:
 def _is_one_person(frame: Any) -> bool:
     """Tell whether a frame has only a column of items, and perhaps one of ratings."""
     names = frames.column_names(frame)
-    roles = set(frames.named_roles(names))
+    roles = set(named_roles(names))
     return roles in ({"item"}, {"item", "rating"}) and len(names) == len(roles)
 
 
 def _maps_items_to_ratings(series: Any, n_items: int) -> bool:
     """Tell a pandas Series of ratings by item from a column of items, whose index only numbers its rows."""
     index, values = series.index, as_array(series)
-    if "item" in frames.named_roles([series.name]) or any(isinstance(value, str) for value in values[:1]):
+    if "item" in named_roles([series.name]) or any(isinstance(value, str) for value in values[:1]):
         return False
-    if not len(series) or index.dtype.kind not in "iu" or "item" in frames.named_roles([index.name]):
+    if not len(series) or index.dtype.kind not in "iu" or "item" in named_roles([index.name]):
         return True
     numbers_rows = np.array_equal(index, np.arange(len(index)))
     if values.dtype.kind == "f" and (len(values) == n_items or not numbers_rows):
         return True  # Such as a row of a wide frame.
-    is_rating = "rating" in frames.named_roles([series.name])
+    is_rating = "rating" in named_roles([series.name])
     if numbers_rows and values.dtype.kind != "f" and not is_rating:
         return False
     if not numbers_rows and (is_rating or not isinstance(series.name, str)):

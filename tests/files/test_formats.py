@@ -315,7 +315,7 @@ def test_small_files_that_would_fill_the_memory(read):
 
 
 def test_gzip_is_limited_by_its_ratio(read, monkeypatch):
-    monkeypatch.setattr(limits, "GZIP_BYTES", limits.GZIP_BYTES._replace(free=100))
+    monkeypatch.setattr(limits, "GZIP_BYTES", limits.Limit(100, 200))
     assert triples(read(gzip.compress(LONG.encode()))) == TRIPLES
     with pytest.raises(FileError, match="Unpack it first"):
         read(gzip.compress(b"1,1,1\n" * 10**6))

@@ -165,7 +165,7 @@ def test_times_of_a_frame():
     for each in frame, pl.from_pandas(frame), frame.astype({"at": str}):
         ratings = fk.Ratings.from_frame(each, time="at", duplicates="last")
         assert (ratings.matrix.data[0], ratings.times[0]) == (4, np.datetime64("2024-01-01T03:00"))
-    with pytest.raises(ValueError, match="position 1 of the times, is no time"):
+    with pytest.raises(ValueError, match="position 1 of column 'at', is no time"):
         fk.Ratings.from_frame(frame.assign(at=[moments[0], pd.NaT]), time="at")
 
 

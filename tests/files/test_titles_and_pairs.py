@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from fastknn.io import FileError
-from fastknn.io.companions.read import read_pairs, read_titles
-from fastknn.io.options import ReadOptions
+from fastknn.io import FileError, read_pairs, read_titles
+from fastknn.ratings.options import ReadOptions
 
 ITEMS = np.array([1, 2])
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import fastknn as fk
-from fastknn.io import FileError, FileWarning, ReadOptions
-from fastknn.io.companions.read import read_pairs, read_titles
+from fastknn.io import FileError, FileWarning, read_pairs, read_titles
 from fastknn.io.formats import text as delimited
 from fastknn.io.write import write_csv
+from fastknn.ratings.options import ReadOptions
 
 from .helpers import triples
 
@@ -23,8 +23,15 @@ TRAPS = Path(__file__).parent / "traps"
         ("zero_means_unrated.csv", "na_values=0", {"na_values": 0}, 4, (1, "a", 9)),
         ("minus_one.csv", "na_values=-1", {"na_values": -1}, 7, ("bob", "hated", 2)),
         ("one_row_per_user.tsv", "user=", {"user": 1}, 6, (4, 222, 2)),
+        ("events.csv", "several kinds of event.*values=", {"rating": "none"}, 5, (12, 503, 1)),
         ("one_user.txt", "only one user", {"user": 1}, 3, (1, 17, 1)),
-        ("hours.csv", "rating=", {"rating": 4, "duplicates": "last"}, 4, (1001, "Game One", 27)),
+        (
+            "hours.csv",
+            "rating=",
+            {"user": 1, "item": 2, "rating": 4, "duplicates": "last"},
+            4,
+            (1001, "Game One", 27),
+        ),
         (
             "wide_with_stars_column.csv",
             'layout="wide"',
@@ -37,7 +44,7 @@ TRAPS = Path(__file__).parent / "traps"
         (
             "unquoted.tsv",
             'quote="none"',
-            {"quote": "none", "item": 3, "rating": 4},
+            {"quote": "none", "user": 1, "item": 3, "rating": 4},
             4,
             ("ua", '"heroes" band', 90),
         ),
@@ -67,7 +74,6 @@ def test_files_that_lack_a_column(name, message):
 @pytest.mark.parametrize(
     ("name", "options", "note", "count", "rating"),
     [
-        ("events.csv", {}, "rating of 1", 5, (12, 503, 1)),
         ("item_first.csv", {}, "user=2 and item=1", 6, ("B000000001", "AUSERONE11", 5)),
         (
             "guest_orders.csv",

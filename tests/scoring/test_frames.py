@@ -40,7 +40,11 @@ ONES = [(user, item, 1) for user, item, _ in STARS]
         LONG.set_axis(["Customer ID", "product_id", "Stars"], axis=1),
         LONG.set_axis(["user", "wine", "rating"], axis=1),
         LONG.set_axis(["user", "game", "hours"], axis=1).reset_index(),
+        LONG.set_axis(list("abc"), axis=1),
+        pl.from_pandas(LONG).pivot("userId", index="movieId"),
+        pl.from_pandas(LONG).rename({"userId": "no"}).pivot("movieId", index="no"),
         LONG.set_index(["userId", "movieId"]),
+        LONG.set_index(["userId", "movieId"]).rating.rename(None),
         LONG.set_index(["userId", "movieId"]).rating,
         pl.from_pandas(LONG),
         pa.table(LONG),
@@ -106,14 +110,12 @@ def test_a_huge_sparse_frame_stays_sparse():
         (WIDE.fillna(0).to_numpy(), "na_values=0"),
         (np.nan_to_num(sample(fill=0.7)), "na_values=0"),
         (pd.crosstab(LONG.userId, LONG.movieId).replace({2: N}), "na_values=0"),
-        (WIDE.fillna(0).stack().rename("rating").reset_index(), "only the other rows"),
+        (WIDE.fillna(0).stack().rename("rating").reset_index(), "na_values=0.*from_frame"),
         (LONG.to_numpy(), "from_triples"),
         (pd.concat([LONG, LONG.assign(rating=1)]), "duplicates=.* to Ratings.from_frame"),
-        (LONG.set_axis(list("abc"), axis=1), "from_frame"),
+        (LONG.set_axis(list("abc"), axis=1).sample(frac=1, random_state=0), "from_frame"),
         (LONG.set_axis(["user", "item", "a"], axis=1).assign(b=2), "holds the ratings"),
         (LONG.set_axis(["user", "a", "b"], axis=1), "holds the items"),
-        (pl.from_pandas(LONG).pivot("userId", index="movieId"), "a row for each item"),
-        (pl.from_pandas(LONG).rename({"userId": "no"}).pivot("movieId", index="no"), "users='no'"),
         (np.nan_to_num(X, nan=3), "nothing to recommend"),
     ],
 )
@@ -137,8 +139,8 @@ def test_a_null_in_a_dictionary_column_is_missing(convert):
     gappy, full = pa.array([4, None, 2]).dictionary_encode(), pa.array([1, 2, 3])
     table = convert(pa.table({"userId": full, "movieId": full, "rating": gappy}))
     assert triples(table) == [("1", "1", 4), ("3", "3", 2)]
-    with pytest.raises((TypeError, ValueError), match="none missing"):
-        as_ratings(convert(pa.table({"userId": gappy, "movieId": full, "rating": full})))
+    with pytest.warns(UserWarning, match="1 row with no user or item; the first is position 1"):
+        assert len(as_ratings(convert(pa.table({"userId": gappy, "movieId": full, "rating": full})))) == 2
     wide = convert(pa.table({"a": gappy, "b": full}))
     assert len(as_ratings(wide)) == 5
     assert np.asarray(fk.impute(wide, metric="euclidean")["a"]).tolist() == [4, 3, 2]

@@ -109,7 +109,7 @@ def test_a_column_of_items_is_a_basket_and_a_series_by_item_holds_ratings(labels
     for ratings in pd.Series(rated), cart.set_index("item").rating, cart:
         assert_same(model.recommend_for(ratings), model.recommend_for(rated))
     assert_same(model.recommend_for(wide.loc[0]), model.recommend_for(wide.loc[0].dropna().to_dict()))
-    for unclear in cart.rating, pd.Series([9.0, 2.0]), pd.Series([9, 2], [4, 8], name="StockCode"):
+    for unclear in cart.rating, pd.Series([9.0, 2.0]), pd.Series([9, 2], [4, 8], name="Description"):
         with pytest.raises(ValueError, match=r"tolist.*to_dict"):
             model.recommend_for(unclear)
     with pytest.raises(TypeError, match="has no ratings"):

@@ -5,9 +5,10 @@ import unicodedata
 from dataclasses import astuple, dataclass, replace
 
 from ...data.compressed import column_lengths
-from ...io import load_ratings, quoted, read_titles, rough_number
+from ...io import load_ratings, read_titles
 from ...ratings.ratings import Ratings
-from ...spelling import spelled_by
+from ...ratings.tables.cells import rough_number
+from ...spelling import quoted, spelled_by
 from ..flags import Input, TitlesFile
 from ..messages import as_flag, say
 from .example import USERS, example_ratings

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...io import FileError, quoted, read_filter
+from ...io import FileError, read_filter
 from ...ratings.labels import as_labels
 from ...scoring.filters import Layers, PerUser
+from ...spelling import quoted
 from ..flags import Listing
 from ..messages import say
 from .data import Data

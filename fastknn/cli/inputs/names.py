@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...io import clean, quoted
 from ...ratings.column_names import plain
+from ...ratings.tables.cells import clean
+from ...spelling import quoted
 from ..messages import say
 
 _SUGGESTIONS = 5

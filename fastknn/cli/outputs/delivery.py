@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from ...io import quoted
+from ...spelling import quoted
 from ..messages import say
 
 if TYPE_CHECKING:

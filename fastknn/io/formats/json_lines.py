@@ -1,77 +1,129 @@
 """JSON Lines to a grid of cells: a row for each object, and a column for each key."""
 
 import json
-import re
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ...ratings.column_names import role_of
+from ...ratings.column_names import names_id, role_of
+from ...ratings.tables.cells import clean
 from .. import limits
-from ..options import FileError, parsing
-from ..words import clean, names_id
-from .grid import Grid
+from ..errors import FileError, parsing
+from ..grid import FileGrid
 from .text import as_utf8
 
-_KEY = re.compile(rb'"([^"\n]*)" *:')
-_ROW = re.compile(r"JSON parse error: (.*?)\.? in row (\d+)")
+# Arrow gives every line a cell for every key. In a block this small, those are few until they have been counted.
+_BLOCK_BYTES = 2**16
+# JSON's word for each type of Python and of Arrow.
+_KINDS = dict.fromkeys(["int", "float", "int64", "double"], "number") | dict.fromkeys(
+    ["str", "string"], "string"
+)
+_KINDS |= {"bool": "boolean", "dict": "object", "list": "array"}
 
 
-def read_json_lines(data: bytes, encoding: str | None) -> Grid:
+def read_json_lines(data: bytes, encoding: str | None) -> FileGrid:
     """Return the columns with their own types. Nested keys are named like ``user.id``, and lists are left out."""
     data = as_utf8(data, encoding)
-    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
-    cells = n_lines * len(set(_KEY.findall(data, 0, 2**20)))
-    limits.JSON_CELLS.check(
-        cells, len(data), "its keys and lines make {} cells", "Give all lines the same keys."
-    )
-    # Arrow counts the rows of an error within a block.
-    whole = pyarrow.json.ReadOptions(block_size=min(len(data) + 1, 2**30), use_threads=False)
     with parsing("JSON Lines"):
-        try:
-            table = pyarrow.json.read_json(pa.BufferReader(data), whole)
-        except pa.ArrowInvalid as error:
-            _blame_line(data, error)
-            raise
-    while any(map(pa.types.is_struct, table.schema.types)):
-        table = table.flatten()
-    table = table.select([place for place, kind in enumerate(table.schema.types) if not kind.num_fields])
+        table = pa.concat_tables(_tables(data), promote_options="permissive")
+    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
     numbers = range(1, n_lines + 1) if n_lines == len(table) else _filled_lines(data)
     if len(numbers) != len(table) or not table.num_columns:
         raise FileError(
             "it is JSON, but not JSON Lines. Write each rating as an object on a line of its own."
         )
-    grid = Grid(table.columns, numbers, "line", list(map(clean, table.column_names)))
+    grid = FileGrid(table.combine_chunks().columns, numbers, "line", list(map(clean, table.column_names)))
     _check_ids(grid)
     return grid
 
 
-def _blame_line(data: bytes, error: Exception) -> None:
+def _tables(data: bytes) -> Iterator[pa.Table]:
+    """Yield a flat table for each block of lines."""
+    schema = dates = pa.schema([])
+    start = rows = cells = 0
+    while start < len(data):
+        stop = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+        try:
+            table, dates = _read_block(data[start:stop], dates)
+            if table.schema != schema:
+                schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            _blame_line(data[start:stop], data.count(b"\n", 0, start) + 1, schema)
+            raise
+        rows += len(table)
+        more = rows * len(schema) - cells
+        limits.JSON_CELLS.add(
+            more, stop - start, "its keys and lines make {} cells", "Give all lines the same keys."
+        )
+        start, cells = stop, cells + more
+        yield table
+
+
+def _read_block(block: bytes, dates: pa.Schema) -> tuple[pa.Table, pa.Schema]:
+    """Return some lines as a table, and the keys so far whose text Arrow would take for dates, and so change."""
+    reading = pyarrow.json.ReadOptions(block_size=len(block) + 1, use_threads=False)
+    table = pyarrow.json.read_json(pa.BufferReader(block), reading, pyarrow.json.ParseOptions(dates))
+    if not (more := list(_as_text(table.schema))):
+        return _flat(table), dates
+    again, dates = _read_block(
+        block, pa.unify_schemas([dates, pa.schema(more)], promote_options="permissive")
+    )
+    return again.select(_flat(table).column_names), dates
+
+
+def _as_text(fields: Iterable[pa.Field]) -> Iterator[pa.Field]:
+    """Yield the fields that hold timestamps, at any depth, with the type of text."""
+    for field in fields:
+        if pa.types.is_timestamp(field.type):
+            yield field.with_type(pa.string())
+        elif pa.types.is_struct(field.type) and (inner := list(_as_text(field.type))):
+            yield field.with_type(pa.struct(inner))
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table.select([place for place, kind in enumerate(table.schema.types) if not kind.num_fields])
+
+
+def _blame_line(block: bytes, first: int, earlier: pa.Schema) -> None:
     """Raise an error that names the line at fault, since Arrow's seldom does."""
-    lines, texts = _filled_lines(data), data.splitlines()
-    if len(data) < 2**30 and (fault := _ROW.search(str(error))) and "changed from" in fault[1]:
-        raise FileError(
-            f"line {lines[int(fault[2])]}: a key changes its type ({fault[1]}). "
-            "Write its values all as numbers or all as text, with null for a missing one."
-        ) from None
-    for line in lines:
+    kinds = {each.name: _KINDS[str(each.type)] for each in earlier if str(each.type) in _KINDS}
+    for number, line in enumerate(block.splitlines(), first):
         try:
             # NaN and Infinity are no JSON, and `int` refuses them.
-            json.loads(texts[line - 1], parse_constant=int).keys()
+            values = list(_values(json.loads(line.strip() or "{}", parse_constant=int)))
         except (ValueError, AttributeError, RecursionError):
             raise FileError(
-                f"line {line}: it does not fit JSON Lines. Write one whole object on each line, "
+                f"line {number}: it does not fit JSON Lines. Write one whole object on each line, "
                 "with null for a missing value."
             ) from None
+        for key, kind in values:
+            if kinds.setdefault(key, kind) != kind:
+                raise FileError(
+                    f"line {number}: the key {key!r} has changed from {kinds[key]} to {kind}. "
+                    "Write its values all as numbers or all as text, with null for a missing one."
+                ) from None
+
+
+def _values(record: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each key of an object that has a value, and what kind of value that is."""
+    for key, value in record.items():
+        if value is not None:
+            yield prefix + key, _KINDS[type(value).__name__]
+        if isinstance(value, dict):
+            yield from _values(value, f"{prefix}{key}.")
 
 
 def _filled_lines(data: bytes) -> np.ndarray:
     return np.flatnonzero([bool(line.strip()) for line in data.splitlines()]) + 1
 
 
-def _check_ids(grid: Grid) -> None:
+def _check_ids(grid: FileGrid) -> None:
     """Refuse ids that Arrow has rounded, as it does integers of more than 63 bits."""
     for place, cells in enumerate(grid.columns):
         name = grid.name(place)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import limits
-from ..options import FileError, parsing
+from ..errors import FileError, parsing
 
 MATRICES = {"npy": "a NumPy array", "npz": "a SciPy sparse matrix", "mtx": "a Matrix Market matrix"}
 

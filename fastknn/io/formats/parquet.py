@@ -1,36 +1,44 @@
 """A Parquet file to a grid of cells."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..options import parsing
-from ..words import clean
-from .grid import Grid
+from ...ratings.tables.cells import clean
+from .. import limits
+from ..errors import parsing
+from ..grid import FileGrid
+
+# Arrow can compute little with these types.
+_USUAL_TYPES = {"string_view": pa.string(), "binary_view": pa.binary(), "halffloat": pa.float32()}
 
 
-def read_parquet(data: bytes) -> Grid:
+def read_parquet(data: bytes) -> FileGrid:
     """Return the columns with their own types. A pandas index comes first, as pandas shows it."""
     with parsing("a Parquet file"):
-        table = _read_part(pa.BufferReader(data))
-    return Grid(table.columns, range(1, len(table) + 1), "row", list(map(clean, table.column_names)))
+        _check_size(data)
+        table = _read_table(pa.BufferReader(data))
+    return FileGrid(table.columns, range(1, len(table) + 1), "row", list(map(clean, table.column_names)))
 
 
-def declared_cells(data: bytes) -> int:
-    with parsing("a Parquet file"):
-        about = pq.read_metadata(pa.BufferReader(data))
-    return about.num_rows * about.num_columns
+def _check_size(data: bytes) -> None:
+    about = pq.read_metadata(pa.BufferReader(data))
+    remedy = "Save only the users, items and ratings, as a long table without blanks."
+    limits.PARQUET_CELLS.add(about.num_rows * about.num_columns, len(data), "it declares {} cells", remedy)
+    size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    limits.PARQUET_BYTES.add(size, len(data), "it unpacks to {} bytes", remedy)
 
 
-def _read_part(part: Any) -> pa.Table:
+def _read_table(part: pa.BufferReader) -> pa.Table:
     schema = pq.read_schema(part)
     flat = [field.name for field in schema if not getattr(field.type, "storage_type", field.type).num_fields]
     # Text stays encoded, or one long cell that every row repeats would fill the memory.
     texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string(), pa.binary())]
     table = pq.ParquetFile(part, read_dictionary=texts).read(None if len(flat) == len(schema) else flat)
     table.validate(full=True)
+    for place, field in enumerate(table.schema):
+        if usual := _USUAL_TYPES.get(str(field.type)):
+            table = table.set_column(place, field.name, table[place].cast(usual))
     for index in reversed((schema.pandas_metadata or {}).get("index_columns", [])):
         if index in table.column_names:
             name = "" if index.startswith("__index_level_") else index

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...ratings.options import ReadOptions
 from ...spelling import option
 from .. import limits
-from ..options import EmptyError, FileError, ReadOptions, parsing
-from .grid import Grid, RaggedRows
+from ..errors import EmptyError, FileError, parsing
+from ..grid import FileGrid, RaggedRows
 from .text import read_text, read_text_rows
 
 _SIGNATURES = {
@@ -45,7 +46,7 @@ class FileBytes(NamedTuple):
     data: bytes
     format: str
 
-    def grid(self, options: ReadOptions) -> Grid:
+    def grid(self, options: ReadOptions) -> FileGrid:
         """Return the cells of a table."""
         if self.format == "text":
             return read_text(self.data, options)
@@ -73,16 +74,6 @@ class FileBytes(NamedTuple):
         by_row = np.arange(grid.width * len(grid)).reshape(grid.width, -1).T.ravel()
         cells = grid.stacked(range(grid.width)).take(by_row).combine_chunks()
         return RaggedRows(cells, np.full(len(grid), grid.width), np.asarray(grid.lines), is_text=False)
-
-
-def check_size(sources: list[FileBytes]) -> None:
-    """Refuse Parquet that declares too many cells. Parts count together, or many small ones would pass."""
-    if sources[0].format == "parquet":
-        from .parquet import declared_cells
-
-        cells, size = sum(declared_cells(one.data) for one in sources), sum(len(one.data) for one in sources)
-        remedy = "Save only the users, items and ratings, as a long table without blanks."
-        limits.PARQUET_CELLS.check(cells, size, "it declares {} cells", remedy)
 
 
 def open_source(path: str | PathLike) -> FileBytes:
@@ -115,9 +106,12 @@ def open_source(path: str | PathLike) -> FileBytes:
 def _unpack(data: bytes) -> bytes:
     packed, unpacked = io.BytesIO(data), io.BytesIO()
     with parsing("gzip data"), gzip.GzipFile(fileobj=packed) as file:
+        done = 0
         while chunk := file.read(2**22):
-            unpacked.write(chunk)
             # The ratio so far, so that a file of nothing but repeats is refused early.
-            size = unpacked.tell()
-            limits.GZIP_BYTES.check(size, packed.tell(), "it unpacks to {} bytes or more", "Unpack it first.")
+            limits.GZIP_BYTES.add(
+                len(chunk), packed.tell() - done, "it unpacks to {} bytes or more", "Unpack it first."
+            )
+            unpacked.write(chunk)
+            done = packed.tell()
     return unpacked.getvalue()

@@ -22,11 +22,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ...ratings.options import ReadOptions
 from ...runtime import tuning
 from ...spelling import option
 from .. import limits
-from ..options import EmptyError, FileError, ReadOptions, if_lists, parsing
-from .grid import Grid, RaggedRows, Stack
+from ..errors import EmptyError, FileError, if_lists, parsing
+from ..grid import FileGrid, RaggedRows, Stack
 
 _SEPARATORS = ["::", "\t", ";", "|", ","]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -50,14 +51,14 @@ class _Text(NamedTuple):
     start: int
 
 
-def read_text(data: bytes, options: ReadOptions) -> Grid:
+def read_text(data: bytes, options: ReadOptions) -> FileGrid:
     """Split a file's bytes into columns of text."""
     text = _prepare(data, options, share=0.5)
     if (table := _split_regular(text)) is not None:
         columns, lines = table.columns, range(text.start, text.start + len(table))
-        return Grid(columns, lines, "line", separator=text.separator)
+        return FileGrid(columns, lines, "line", separator=text.separator)
     rows = _split(text, options)
-    return Grid(_as_columns(rows), rows.lines, "line", separator=text.separator)
+    return FileGrid(_as_columns(rows), rows.lines, "line", separator=text.separator)
 
 
 def read_text_rows(data: bytes, options: ReadOptions) -> RaggedRows:
@@ -265,7 +266,7 @@ def _as_columns(rows: RaggedRows, width: int = 0) -> Sequence[pa.ChunkedArray]:
     remedy = f"Save the ratings as a long table, with a line per rating. {if_lists()}"
     limits.COLUMNS.check(width, 0, "it has {} columns", remedy)
     present = len(rows.cells)
-    limits.PADDED_CELLS.check(height * width - present, present, "its short lines omit {} cells", remedy)
+    limits.PADDED_CELLS.add(height * width - present, present, "its short lines omit {} cells", remedy)
     places, starts = np.arange(width)[:, None], np.cumsum(rows.lengths) - rows.lengths
     columns = Stack(rows.cells, np.where(places < rows.lengths, starts + places, -1))
     return columns if width > _ARROW_COLUMNS else list(columns)

@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 
 import pyarrow as pa
 
+from ...ratings.tables.cells import Kind, float_text, kind_of
 from ...requirements import require
-from ...spelling import option
+from ...spelling import option, quoted
 from .. import limits
-from ..options import EmptyError, FileError, note, parsing, quoted
-from ..words import Kind, kind_of
-from .grid import Grid
+from ..errors import EmptyError, FileError, note, parsing
+from ..grid import FileGrid
 
 # A cell that holds something; one that is only formatted closes its own tag.
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
@@ -23,7 +23,7 @@ _UNSOLVED_CELL = re.compile(
 )
 
 
-def read_workbook(data: bytes, sheet: str | int | None) -> Grid:
+def read_workbook(data: bytes, sheet: str | int | None) -> FileGrid:
     """Return one sheet's cells as text, without running or following anything in the workbook."""
     require("python_calamine", extra="cli")
     from python_calamine import CalamineWorkbook, PasswordError
@@ -40,7 +40,7 @@ def read_workbook(data: bytes, sheet: str | int | None) -> Grid:
             f"the formula in {cell} has no saved value. Open it in a spreadsheet program and save it."
         )
     columns = [pa.chunked_array([list(map(_text, cells))], pa.string()) for cells in zip(*rows, strict=True)]
-    return Grid(columns, range(1, len(rows) + 1), "row")
+    return FileGrid(columns, range(1, len(rows) + 1), "row")
 
 
 def _check_sheets(data: bytes) -> dict[str, str]:
@@ -52,7 +52,7 @@ def _check_sheets(data: bytes) -> dict[str, str]:
     if "xl/workbook.xml" not in archive.namelist():
         raise FileError("it is a zip archive, not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV.")
     size = sum(member.file_size for member in archive.infolist())
-    limits.WORKBOOK_BYTES.check(size, len(data), "it unpacks to {} bytes", "Save the sheet as CSV.")
+    limits.WORKBOOK_BYTES.add(size, len(data), "it unpacks to {} bytes", "Save the sheet as CSV.")
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     paths = {link.get("Id"): "xl/" + link.attrib["Target"].removeprefix("/xl/") for link in links}
     unsolved: dict[str, str] = {}
@@ -71,7 +71,7 @@ def _check_sheets(data: bytes) -> dict[str, str]:
             filled, tail = filled + len(cells), chunk[-256:]
         spanned += rows * columns
     remedy = "Delete any stray cells far from the table, or save it as CSV."
-    limits.WORKBOOK_CELLS.check(spanned, filled, "it spans {} cells", remedy)
+    limits.WORKBOOK_CELLS.add(spanned, filled, "it spans {} cells", remedy)
     return unsolved
 
 
@@ -114,6 +114,6 @@ def _text(cell: Any) -> str:
         return cell
     if isinstance(cell, float | int):
         # Excel stores every number as a float, ids too.
-        return str(int(cell)) if float(cell).is_integer() else repr(cell)
+        return float_text(float(cell))
     # An error such as #DIV/0! keeps its text, so that it is reported and not taken for a blank.
     return str(getattr(cell, "value", cell))

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...ratings.events import RatedTwiceError, without_negatives
-from ...ratings.ratings import Ratings
-from ...spelling import option
-from .. import limits
-from ..formats import Grid
-from ..options import FileError, ReadOptions
-from .long import read_long
-from .values import blank_out
+from ..ratings.events import RatedTwiceError, without_negatives
+from ..ratings.marks import check_marks, without_marks
+from ..ratings.options import Duplicates, ReadOptions
+from ..ratings.ratings import Ratings
+from ..ratings.tables.cells import rough_number
+from ..ratings.tables.layout import could_be_triples
+from ..ratings.tables.long import read_long
+from ..spelling import option
+from . import limits
+from .errors import FileError
+from .grid import FileGrid
 
 
 def read_matrix(matrix: Any, name: str, options: ReadOptions) -> tuple[Ratings, str]:
@@ -24,14 +27,17 @@ def read_matrix(matrix: Any, name: str, options: ReadOptions) -> tuple[Ratings, 
         limits.COLUMNS.check(matrix.shape[1], 0, "it has {} columns", f"Is it {wide}?")
         kind = np.int64 if matrix.dtype.kind in "iu" else np.float64
         columns = [pa.chunked_array([column.astype(kind)]) for column in matrix.T]
-        return read_long(Grid(columns, range(1, len(matrix) + 1), "row"), options)
-    if dense and options.layout is None and _could_be_triples(matrix):
+        contents, how = read_long(
+            FileGrid(columns, range(1, len(matrix) + 1), "row", marks=options.marks), options
+        )
+        return Ratings(*contents), how
+    if dense and options.layout is None and could_be_triples(matrix):
         raise FileError(f"its rows look like user, item and rating. Pass {long} if so, or else {wide}.")
     matrix = matrix.T if options.items_in_rows else matrix
     values = (matrix if dense else matrix.data).astype(
         np.float32 if matrix.dtype == np.float32 else np.float64
     )
-    blank_out(values, options.na_values or ())
+    values = without_marks(values, map(rough_number, options.marks))
     if np.isinf(values).any():
         raise FileError(f"it holds an infinite rating. Correct it, or pass {option('na_values', 'inf')}.")
 
@@ -46,18 +52,12 @@ def read_matrix(matrix: Any, name: str, options: ReadOptions) -> tuple[Ratings, 
         if dense
         else _from_entries(matrix, values, options.duplicates)
     )
+    if options.na_values is None and not options.adds_up:
+        check_marks(ratings.rows)
     return ratings, f"{name} (a row per {'item' if options.items_in_rows else 'user'})"
 
 
-def _could_be_triples(matrix: np.ndarray) -> bool:
-    """Tell whether a narrow array opens with two columns of ids, which outgrow the third."""
-    if matrix.shape[1] not in (3, 4) or not len(matrix):
-        return False
-    ids, third = matrix[:, :2].astype(float), matrix[:, 2].astype(float)
-    return bool((ids == np.floor(ids)).all() and ids.max() > 2 * np.fmax.reduce(np.abs(third)))
-
-
-def _from_entries(matrix: Any, values: np.ndarray, duplicates: str) -> Ratings:
+def _from_entries(matrix: Any, values: np.ndarray, duplicates: Duplicates) -> Ratings:
     """Keep every row and column, and treat an entry that is stored twice as a pair rated twice."""
     from scipy.sparse import coo_array
 

@@ -3,11 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from ...ratings.column_names import role_of
-from ...ratings.ratings import Ratings
-from ..formats import Encoded, RaggedRows, as_text, blank, place_of
-from ..options import EmptyError, FileError, ReadOptions, if_header, note
-from .labels import as_labels, is_blank, spelled, spellings
+from ..data.codes import factorize
+from ..ratings.column_names import role_of
+from ..ratings.options import ReadOptions
+from ..ratings.ratings import Ratings
+from ..ratings.tables.grid import Encoded
+from ..ratings.tables.labels import check_spelling
+from .errors import EmptyError, FileError, if_header, note
+from .grid import RaggedRows, place_of
+from .labels import as_text, blank, encode, labels_in, spellings
 
 
 def without_header(rows: RaggedRows, options: ReadOptions) -> RaggedRows:
@@ -29,13 +33,14 @@ def without_header(rows: RaggedRows, options: ReadOptions) -> RaggedRows:
 
 def read_lists(rows: RaggedRows, options: ReadOptions) -> tuple[Ratings, str]:
     """Return the ratings, and a few words on how they were read."""
-    cells = spelled(pa.chunked_array([rows.cells]), rows.is_text)
+    distinct, codes = encode(pa.chunked_array([rows.cells]))
+    cells = Encoded(spellings(distinct, rows.is_text), codes)
     row_of = np.repeat(np.arange(len(rows.lengths)), rows.lengths)
-    filled = ~is_blank(cells)
+    filled = ~blank(pa.chunked_array([cells.distinct]))[codes]
     if not filled.any():
         raise FileError("it holds no ratings.")
     if options.layout == "baskets":
-        users, user_codes = np.unique(row_of[filled], return_inverse=True)
+        users, user_codes = factorize(row_of[filled])
         ratings = _as_ones((np.arange(len(users)), user_codes), _labels(cells, filled, "item"), options)
         return ratings, "baskets (a line per user, numbered from 0)"
     starts = (np.cumsum(rows.lengths) - rows.lengths)[row_of]
@@ -58,5 +63,7 @@ def _as_ones(users: tuple[np.ndarray, ...], items: tuple[np.ndarray, ...], optio
 
 
 def _labels(cells: Encoded, at: np.ndarray, noun: str) -> tuple[np.ndarray, np.ndarray]:
-    used, codes = np.unique(cells.codes[at], return_inverse=True)
-    return as_labels(cells.distinct.take(used), noun).to_numpy(zero_copy_only=False), codes
+    used, codes = factorize(cells.codes[at])
+    labels, ranks = labels_in(pa.chunked_array([cells.distinct.take(used)]), from_text=False)
+    check_spelling(labels, noun, note)
+    return labels, ranks[codes]

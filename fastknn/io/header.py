@@ -4,24 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...ratings.column_names import plain, role_of
-from ...spelling import option
-from ..formats import Grid, blank
-from ..options import EmptyError, FileError, ReadOptions, if_header, if_lists, quoted
-from ..words import Kind, kind_of, rough_number
-from .columns import sampled_numbers
+from ..ratings.column_names import plain, role_of
+from ..ratings.errors import TableError
+from ..ratings.options import ReadOptions
+from ..ratings.tables.cells import Kind, kind_of, rough_number
+from ..spelling import option, quoted
+from .errors import EmptyError, FileError, if_header, if_lists
+from .grid import FileGrid
+from .labels import blank
 
 _MOST_CAPTIONS = 30
 
 
-def find_table(grid: Grid, options: ReadOptions, least_width: int = 2) -> Grid:
+def find_table(grid: FileGrid, options: ReadOptions, least_width: int = 2) -> FileGrid:
     """Return the rows of data, without captions, empty rows or margins, and with the header as names."""
-    marks = frozenset(mark.casefold() for mark in options.na_values or ())
-    grid = _without_empty_rows(replace(grid, marks=marks))
+    grid = _without_empty_rows(replace(grid, marks=options.marks))
     if not len(grid) or not grid.width:
         raise EmptyError("it holds no rows of data.")
     if grid.names is None:
-        head = grid.texts(np.arange(min(grid.sample_size, _MOST_CAPTIONS)))
+        head = grid.texts(np.arange(min(len(grid.sample_rows), _MOST_CAPTIONS)))
         start = _count_captions(grid, head, options)
         table, first = grid.below(start), list(head[start])
         if _has_header(table, first, options) if options.header is None else options.header:
@@ -39,7 +40,7 @@ def find_table(grid: Grid, options: ReadOptions, least_width: int = 2) -> Grid:
     return grid
 
 
-def _without_empty_rows(grid: Grid) -> Grid:
+def _without_empty_rows(grid: FileGrid) -> FileGrid:
     empty = np.ones(len(grid), bool)
     for column in grid.columns:
         if not empty.any():
@@ -48,10 +49,8 @@ def _without_empty_rows(grid: Grid) -> Grid:
     return grid.where(~empty)
 
 
-def _without_empty_columns(grid: Grid) -> Grid:
-    unnamed = (
-        place for place in range(grid.width) if not grid.name(place) and not any(grid.sample[:, place])
-    )
+def _without_empty_columns(grid: FileGrid) -> FileGrid:
+    unnamed = (place for place in range(grid.width) if not grid.name(place) and not any(grid.sample(place)))
     empty = {place for place in unnamed if blank(grid.columns[place]).all()}
     kept = [place for place in range(grid.width) if place not in empty]
     if grid.names is None:
@@ -60,7 +59,7 @@ def _without_empty_columns(grid: Grid) -> Grid:
     return grid if len(kept) == grid.width else grid.select(kept)
 
 
-def _count_captions(grid: Grid, head: np.ndarray, options: ReadOptions) -> int:
+def _count_captions(grid: FileGrid, head: np.ndarray, options: ReadOptions) -> int:
     """Return how many of the opening rows are titles or export details."""
     rows = [[cell for cell in row if cell] for row in head]
     width, full_rows = max(map(len, rows)), 0
@@ -81,7 +80,7 @@ def _count_captions(grid: Grid, head: np.ndarray, options: ReadOptions) -> int:
     return [*lone, False].index(False)
 
 
-def _heads_numbers(grid: Grid, rows: np.ndarray) -> bool:
+def _heads_numbers(grid: FileGrid, rows: np.ndarray) -> bool:
     """Tell whether the first of some rows is words, of which several stand above numbers, as a wide table's are."""
     words = [place for place, cell in enumerate(rows[0]) if grid.kind(cell) is Kind.TEXT]
     above = [place for place in words if any(grid.kind(cell) is Kind.NUMBER for cell in rows[1:, place])]
@@ -96,13 +95,13 @@ def _names_columns(row: list[str], options: ReadOptions) -> bool:
         if name != "none" and isinstance(name, str) and not name.isdecimal()
     }
     cells = set(row)
-    usual = len({role[0] for role in map(role_of, cells) if role}) > 1 and Kind.NUMBER not in map(
+    usual = len({role.name for role in map(role_of, cells) if role}) > 1 and Kind.NUMBER not in map(
         kind_of, cells
     )
     return usual or (len(row) > 1 and bool(chosen) and not chosen.isdisjoint(map(plain, cells)))
 
 
-def _has_header(grid: Grid, first: list[str], options: ReadOptions) -> bool:
+def _has_header(grid: FileGrid, first: list[str], options: ReadOptions) -> bool:
     if _names_columns(first, options):
         return True
     kinds = [grid.kind(cell) for cell in first]
@@ -122,19 +121,19 @@ def _has_header(grid: Grid, first: list[str], options: ReadOptions) -> bool:
     return _is_row_of_ids(grid, first, body)
 
 
-def _is_row_of_ids(grid: Grid, first: list[str], body: Grid) -> bool:
+def _is_row_of_ids(grid: FileGrid, first: list[str], body: FileGrid) -> bool:
     """Tell a wide table's header of item ids, like ``,10,20,30``, from a first row of ratings."""
-    used = [place for place, cell in enumerate(first) if cell or any(body.sample[:, place])]
+    used = [place for place, cell in enumerate(first) if cell or any(body.sample(place))]
     corner, *cells = (first[place] for place in used)
     ids = np.array([rough_number(cell) for cell in cells if grid.kind(cell) is not Kind.TEXT])
-    below = sampled_numbers(body, used[1:])
+    below = body.sampled_numbers(used[1:])
     # Repeats, gaps and fractions all show ratings.
     if len(set(cells)) < max(2, len(cells)) or not (len(ids) and len(below) and (ids == np.floor(ids)).all()):
         return False
     if body.kinds[used[1]] is Kind.TEXT or (corner and body.first_short(used[-1]) is not None):
         return False
     off_scale = np.mean((ids < below.min()) | (ids > below.max()))
-    if (not corner and all(body.sample[:, used[0]])) or off_scale == 1 or (off_scale > 0.5 and len(ids) > 4):
+    if (not corner and all(body.sample(used[0]))) or off_scale == 1 or (off_scale > 0.5 and len(ids) > 4):
         return True
     if len(ids) < len(cells):
         return body.distinct_share(used[0]) == 1
@@ -143,7 +142,7 @@ def _is_row_of_ids(grid: Grid, first: list[str], body: Grid) -> bool:
     return False
 
 
-def _with_header(grid: Grid, names: list[str]) -> Grid:
+def _with_header(grid: FileGrid, names: list[str]) -> FileGrid:
     # A rule of dashes, or of units that do not apply, may stand under the header.
     ruled = len(grid) > 1 and not "".join(grid.texts(np.array([1]))[0]).strip("-–—=:")
     body = grid.below(1 + ruled)
@@ -155,27 +154,41 @@ def _with_header(grid: Grid, names: list[str]) -> Grid:
     if overlong and named + 1 == grid.width and _has_row_names(body, names):
         names = ["", *names[:-1]]
     elif overlong:
-        raise too_many_fields(body, min(overlong), named)
+        raise body.too_many_fields(min(overlong), named)
     return replace(body, names=names, names_line=grid.lines[0])
 
 
-def _has_row_names(body: Grid, names: list[str]) -> bool:
+def _has_row_names(body: FileGrid, names: list[str]) -> bool:
     """Tell whether the header only lacks the corner above the rows' names, as R's write.table leaves it."""
     if body.columns[-1].null_count or body.distinct_share(0) < 1:
         return False
-    return body.is_counted(0) or not role_of(names[0])
+    return body.counts_up(0) or not role_of(names[0])
 
 
-def check_fields(grid: Grid, last_needed: int) -> None:
-    """Refuse a line with too few or too many fields, whose cells may stand under the wrong headings."""
-    for place in range(grid.width) if grid.names is None and grid.is_text else ():
-        if 2 * grid.columns[place].null_count > len(grid) and not (empty := blank(grid.columns[place])).all():
-            raise too_many_fields(grid, int(empty.argmin()), place)
-    if (row := grid.first_short(last_needed)) is not None:
-        cells = quoted(filter(None, grid.texts(np.array([row]))[0]))
-        raise grid.refuse(row, f"it has too few fields: only {cells}. Complete it or delete it.", if_lists())
+def check_lines(grid: FileGrid, options: ReadOptions) -> None:
+    """Refuse a table of ratings whose lines differ in length with nothing to go by, or that may have a header."""
+    is_known = grid.separator != " " and (grid.names or options.implied_layout)
+    if not is_known and (short := grid.first_short()) is not None:
+        raise _uneven(grid, short)
+    if grid.names is None and options.header is None and options.user is None and options.item is None:
+        only_words = grid.kinds[:2] == [Kind.TEXT] * 2 and all(map(grid.is_time, range(2, grid.width)))
+        if only_words and not (grid.recurs(0) or grid.recurs(1)):
+            raise grid.refuse(0, "it may be a header.", if_header())
 
 
-def too_many_fields(grid: Grid, row: int, width: int) -> FileError:
-    remedy = "Put quotation marks around any name or number that contains the separator."
-    return grid.refuse(row, f"it has more than the table's {width} fields. {remedy}", if_lists())
+def _uneven(grid: FileGrid, short: int) -> TableError:
+    ended = grid.columns[-1].is_null().to_numpy()
+    whole = int(ended.argmin())
+    # Point at the line that is unlike most.
+    row, other, than = (whole, short, "more") if ended.mean() > 0.5 else (short, whole, "fewer")
+    problem = f"it has {than} fields than {grid.place(other)}"
+    if grid.separator == " ":
+        row, problem = (short, "it has too few fields") if grid.names else (row, problem)
+        remedy = 'spaces do not show which is missing. Write "-" in each gap.'
+        return grid.refuse(row, f"{problem}, and {remedy}", if_lists())
+    advice = (
+        f"If a table's lines may end early, pass {option('layout', 'long')} or {option('layout', 'wide')}."
+    )
+    return grid.refuse(
+        row, f"{problem}. Quote any cell that contains the separator.", f"{if_lists()} {advice}"
+    )

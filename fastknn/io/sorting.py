@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .grid import Encoded
+from ..ratings.tables.grid import Encoded
 
 
 def encode_sorted(cells: pa.Array) -> Encoded:
-    """Do as `encode`, for integers or text without nulls. Where most cells differ, this is faster too."""
+    """Number integers or text without nulls. This takes a fraction of the time of Arrow's own sort of text."""
     if pc.all(pc.less(cells[:-1], cells[1:]), min_count=0).as_py():
         return Encoded(cells, np.arange(len(cells), dtype=np.int32))
     keys = _keys(cells) if cells.type == pa.string() else cells.to_numpy()

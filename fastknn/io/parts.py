@@ -1,52 +1,18 @@
-"""Several files as one table: finding them in folders, and putting their rows below each other."""
+"""The tables of several files as one, with their rows below each other."""
 
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 
-from ..options import FileError, if_header, naming, note, quoted
-from .grid import Grid, Part, RaggedRows, as_text
-
-# Only these logs know which rows of a folder's parts are still current.
-_LOGS = ("_delta_log", ".hoodie")
-
-
-def files_in(paths: list[str | PathLike]) -> dict[str, tuple[str, ...]]:
-    """Return the name of each file, with the folders between it and the path that it was found under."""
-    files: dict[Path, tuple[str, tuple[str, ...]]] = {}
-    for path in paths:
-        place = Path(path).expanduser()
-        with naming(path if len(paths) > 1 else None):
-            within = _parts_in(place) if path != "-" and place.is_dir() else None
-        found = {str(Path(path, part)): part.parts[:-1] for part in within or ()} or {str(path): ()}
-        for name, folders in found.items():
-            # Its events would otherwise count twice.
-            if (real := Path(name).expanduser().resolve()) in files:
-                note(f"{name} was given more than once, and is read once.")
-            files.setdefault(real, (name, folders))
-    return dict(files.values())
+from ..spelling import quoted
+from .errors import FileError, if_header
+from .grid import FileGrid, Part, RaggedRows
+from .labels import as_text
 
 
-def _parts_in(folder: Path) -> list[Path]:
-    paths = sorted(folder.rglob("*"))
-    for log in [*paths, *(above / name for above in folder.resolve().parents for name in _LOGS)]:
-        if log.name in _LOGS and log.exists():
-            raise FileError(
-                f"its table has a {log.name}, so the parts may hold rows that were since changed or deleted. "
-                "Export the table as plain Parquet."
-            )
-    inner = (path.relative_to(folder) for path in paths if path.is_file())
-    # Excel keeps a ~$ file beside a workbook that is open.
-    if parts := [path for path in inner if not any(name.startswith((".", "_", "~$")) for name in path.parts)]:
-        return parts
-    raise FileError("it is a folder without files.")
-
-
-def with_keys(grid: Grid, folders: tuple[str, ...]) -> Grid:
+def with_keys(grid: FileGrid, folders: tuple[str, ...]) -> FileGrid:
     """Add the columns that folders such as ``user=007`` stand for, as they are spelled."""
     for folder in folders:
         name, equals, value = map(unquote, folder.partition("="))
@@ -58,7 +24,7 @@ def with_keys(grid: Grid, folders: tuple[str, ...]) -> Grid:
     return grid
 
 
-def joined_grids(grids: dict[str, Grid]) -> Grid:
+def joined_grids(grids: dict[str, FileGrid]) -> FileGrid:
     """Put tables below each other, by the names of their columns and in the widest of each one's types."""
     if len(grids) == 1:
         return next(iter(grids.values()))
@@ -85,7 +51,7 @@ def joined_rows(files: dict[str, RaggedRows]) -> RaggedRows:
     return RaggedRows(cells, lengths, np.asarray(lines), first.is_text, parts)
 
 
-def _arranged(grid: Grid, name: str, first: Grid, first_name: str) -> Grid:
+def _arranged(grid: FileGrid, name: str, first: FileGrid, first_name: str) -> FileGrid:
     """Return a file's columns in the order of the first file's, or refuse it."""
     own, wanted = ([text.casefold() for text in each.names or [""] * each.width] for each in (grid, first))
     if own == wanted:

@@ -5,19 +5,18 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from ...ratings.column_names import names_time, plain
-from ..formats import Grid, as_text, blank
-from ..layouts.columns import named
-from ..layouts.header import check_fields, too_many_fields
-from ..layouts.labels import labels_in
-from ..options import FileError, quoted
-from ..words import Kind, names_row_numbers
+from ..ratings.column_names import names_row_numbers, names_time, plain
+from ..ratings.tables.cells import Kind
+from ..spelling import quoted
+from .errors import FileError
+from .grid import FileGrid
+from .labels import as_text, blank
 
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0*)?")
 _TITLE_ENDINGS = ("title", "name", "titel", "titre", "titulo")
 
 
-def titles_in(grid: Grid, items: np.ndarray) -> dict[str, str]:
+def titles_in(grid: FileGrid, items: np.ndarray) -> dict[str, str]:
     """Return the titles by id, as `items` spell it if they have it."""
     known = set(map(str, items.tolist()))
     spellings = {_without_padding(item): item for item in known}
@@ -26,7 +25,7 @@ def titles_in(grid: Grid, items: np.ndarray) -> dict[str, str]:
     ids = {
         place: [
             cell if cell in known else spellings.get(_without_padding(cell), cell)
-            for cell in labels_in(grid, place).to_pylist()
+            for cell in _texts(grid, place)
         ]
         for place in _id_columns(grid)
     }
@@ -42,12 +41,16 @@ def titles_in(grid: Grid, items: np.ndarray) -> dict[str, str]:
             f'it is unclear which of {grid.headings([key, *rivals])} holds the ids. Call it "item id".'
         )
     title = _title_column(grid, key)
-    check_fields(grid, max(key, title))
+    grid.check_fields(max(key, title))
     _check_whole(grid, title)
-    return _collect(grid, ids[key], labels_in(grid, title).to_pylist())
+    return _collect(grid, ids[key], _texts(grid, title))
 
 
-def _check_whole(grid: Grid, title: int) -> None:
+def _texts(grid: FileGrid, column: int) -> list[str]:
+    return list(map(str, np.take(*grid.labels(column)).tolist()))
+
+
+def _check_whole(grid: FileGrid, title: int) -> None:
     """Refuse titles whose unquoted commas may have spilled into the next column."""
     if grid.separator == "," and title + 1 < grid.width:
         cells = as_text(grid.columns[title + 1])
@@ -55,7 +58,7 @@ def _check_whole(grid: Grid, title: int) -> None:
         spaced = filled & pc.starts_with(cells, " ").fill_null(False).to_numpy()
         spilled = filled if not grid.name(title + 1) and filled.mean() <= 0.5 else spaced
         if spilled.any() and (spilled is filled or spaced.sum() < filled.sum()):
-            raise too_many_fields(grid, int(spilled.argmax()), title + 1)
+            raise grid.too_many_fields(int(spilled.argmax()), title + 1)
 
 
 def _without_padding(label: str) -> str:
@@ -64,22 +67,22 @@ def _without_padding(label: str) -> str:
     return match[1] if match else label
 
 
-def _id_columns(grid: Grid) -> list[int]:
+def _id_columns(grid: FileGrid) -> list[int]:
     """Return the columns that may hold ids."""
     if grid.names is None:
         return list(range(min(grid.width, 4)))
-    items = named(grid, "item")
+    items = grid.named("item")
     ids = [place for place in range(grid.width) if plain(grid.name(place)).endswith("id")]
     likely = [place for place in items if place in ids] or ids
     first = [place for place in range(min(grid.width, 3)) if not names_row_numbers(grid.name(place))]
     return likely or [*items, *first, 0]
 
 
-def _title_column(grid: Grid, key: int) -> int:
+def _title_column(grid: FileGrid, key: int) -> int:
     others = [place for place in range(grid.width) if place != key]
     texts = [place for place in others if grid.kinds[place] is Kind.TEXT and not names_time(grid.name(place))]
     exact = [place for place in others if plain(grid.name(place)) in _TITLE_ENDINGS]
-    by_name = [place for place in named(grid, "item") if place in texts]
+    by_name = [place for place in grid.named("item") if place in texts]
     by_ending = [place for place in texts if plain(grid.name(place)).endswith(_TITLE_ENDINGS)]
     # Without a telling name, titles are the varied text nearest to the ids, after them rather than before.
     varied = [place for place in texts if grid.distinct_share(place) > 0.5]
@@ -90,7 +93,7 @@ def _title_column(grid: Grid, key: int) -> int:
     return candidates[0]
 
 
-def _collect(grid: Grid, ids: list[str], titles: list[str]) -> dict[str, str]:
+def _collect(grid: FileGrid, ids: list[str], titles: list[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for row, (key, title) in enumerate(zip(ids, titles, strict=True)):
         if key and title and found.setdefault(key, title) != title:
