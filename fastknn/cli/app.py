@@ -59,7 +59,7 @@ def recommend(
     from .commands.jobs import recommend_job
     from .inputs.data import load
 
-    data = load(source, catalog, meaning.feedback)
+    data = load(source, catalog, meaning.feedback, timed=weighing.recency is not False)
     progress = search_progress(output, len(data.ratings))
     options = given(neighborhood, weighing, distance, meaning, metric, progress=progress)
     run_job(recommend_job(data, people, length.n, listing, options, output.scheduler), output)
@@ -144,7 +144,7 @@ def evaluate(
     source: flags.Input,
 ) -> None:
     """Compare settings on held-out ratings. Repeat any model flag to try every combination."""
-    inputs = source.and_files(evaluation.test, evaluation.lists)
+    inputs = source.and_files(evaluation.test, evaluation.lists, evaluation.predictions)
     check_target(output.path, inputs)
     plot = comparison.plot and expanded(comparison.plot)
     check_plot(plot, output.path, inputs)
@@ -154,8 +154,8 @@ def evaluate(
     values = {name: comparison.context.meta.get(name, [value]) for name, value in typed.items()}
     values = ({"metric": comparison.metrics} if comparison.metrics else {}) | values
     foreign = {
-        "predictor": {"ridge", *asdict(meaning)},
-        "recommender": set(asdict(weighing)) - {"weights", "ridge"},
+        "predictor": {"ridge", "recency", *asdict(meaning)},
+        "recommender": set(asdict(weighing)) - {"weights", "ridge", "recency"},
     }
     by_kind = {
         kind: {name: values[name] for name in values if name not in names} for kind, names in foreign.items()

@@ -47,8 +47,11 @@ class EitherKind(Estimate, Weighing):
 @dataclass(frozen=True)
 class Evaluation:
     split: Annotated[
-        Literal["random", "latest", "time"] | None,
-        optional(metavar="NAME", help="What is held out: latest (default with times), time or random."),
+        str | None,
+        optional(
+            metavar="NAME",
+            help="What is held out: time (default with times), latest, random, or all after a date.",
+        ),
     ] = None
     folds: Annotated[
         int | None, optional(min=2, metavar="N", help="Parts of a random split; 5 by default.")
@@ -61,6 +64,10 @@ class Evaluation:
         list[str] | None,
         optional(metavar="FILE", help="Lists from any tool, to judge on --test. Repeatable."),
     ] = None
+    predictions: Annotated[
+        list[str] | None,
+        optional(metavar="FILE", help="Predicted ratings from any tool, to judge on --test. Repeatable."),
+    ] = None
     n: Annotated[int, Option("-n", "--n", min=1, metavar="N", help="The length of the lists.")] = 10
     only: Annotated[
         Literal["predictor", "recommender"] | None, optional(help="Judge one kind of model, not both.")
@@ -72,13 +79,14 @@ class Evaluation:
     rng: Annotated[int, Option("--rng", "--seed", min=0, metavar="N", help="The seed of the split.")] = 0
 
     def __post_init__(self) -> None:
-        if self.lists and (not self.test or self.only == "predictor"):
-            problem = (
-                "lists predict no ratings"
-                if self.test
-                else "give --test, with ratings that their maker never saw"
-            )
-            raise BadParameter(f"{problem}.", param_hint="--lists")
+        for flag, paths, other in (
+            ("--lists", self.lists, "predictor"),
+            ("--predictions", self.predictions, "recommender"),
+        ):
+            if paths and not self.test:
+                raise BadParameter("give --test, with ratings that their maker never saw.", param_hint=flag)
+            if paths and self.only == other:
+                raise BadParameter(f"--only {other} would leave them out.", param_hint=flag)
         if self.test and (self.split or self.folds):
             raise BadParameter(
                 "it is a split already, so leave out --split and --folds.", param_hint="--test"

@@ -258,6 +258,9 @@ class Weighing:
     ridge: Annotated[
         float | None, modelling(help="The pull of learned weights towards 0; 50 by default.")
     ] = None
+    recency: Annotated[
+        bool | None, modelling(help="Favour later and rising items. By default, if there are times.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from ..metrics import Options, check_options
 from ..ratings.labels import Lookup
 from ..ratings.ratings import Ratings
 from ..scoring.base import Model
+from ..scoring.lists import Lists
 from ..scoring.similar import SimilarRows
 
 
@@ -53,6 +54,10 @@ def _contents(value: Any) -> list:
         case Model():
             settings = {name: each for name, each in vars(value).items() if not name.startswith("_")}
             return [settings | {"options": check_options(**value.options)}]
+        case Lists():
+            # After `updated`, the weights no longer follow from the ratings. Trends and ages do, given the times.
+            history, weights = value.history, value.links and value.links.weights
+            return [history.ratings, history.times, value.reading, weights, value.options, value.k]
         case SimilarRows():
             return [value.by, value.k, value.index.options, value.lookup, value.rows]
         case Ratings():

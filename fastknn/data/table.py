@@ -33,6 +33,13 @@ class Table:
             raise ValueError(f"a table's columns must be 1-D and of one length, but their shapes are {found}")
 
     @staticmethod
+    def unchecked(columns: dict[str, np.ndarray]) -> "Table":
+        """Return a table of columns that are already in its form. The checks would be a tenth of one list's time."""
+        table = Table.__new__(Table)
+        table.columns = columns
+        return table
+
+    @staticmethod
     def concatenate(tables: Iterable["Table"]) -> "Table":
         """Return the rows of one or more tables with the same columns, in order."""
         first, *rest = tables

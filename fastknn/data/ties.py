@@ -24,9 +24,13 @@ def inverted(order: np.ndarray) -> np.ndarray:
 
 
 def sorted_with_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return positions below 2³¹ sorted, as int32, and the stable order that sorts them."""
-    # One sort of packed keys is several times faster than an argsort.
+    """Return the keys sorted, and the stable order that sorts them."""
     shift = len(keys).bit_length()
-    packed = keys.astype(np.int64) << shift | np.arange(len(keys))
+    if len(keys) < 1000 or keys.dtype.kind != "i" or max(int(keys.max()), -int(keys.min())) >> (63 - shift):
+        order = keys.argsort(kind="stable")
+        return keys[order], order
+    # Where a key and its place fit in one number, sorting those is several times faster than an argsort.
+    packed = keys.astype(np.int64) << shift
+    packed |= np.arange(len(keys))
     packed.sort()
-    return (packed >> shift).astype(np.int32), packed & (2**shift - 1)
+    return (packed >> shift).astype(keys.dtype, copy=False), packed & (2**shift - 1)

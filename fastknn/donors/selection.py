@@ -114,7 +114,7 @@ class Donors:
         """
         if not len(rows):
             return
-        sorted_rows, positions = sorted_with_order(rows)
+        sorted_rows, positions = sorted_with_order(rows.astype(np.int32, copy=False))
         wanted = Wanted(positions, sorted_rows, columns[positions].astype(np.int32))
         asking = self.rows if queries is None else queries
         with np.errstate(over="ignore"):

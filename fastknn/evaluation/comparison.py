@@ -2,54 +2,78 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from datetime import date
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.compressed import entry_rows
 from ..data.table import Table
-from ..ratings.feedback import Feedback, check_feedback
-from ..ratings.frames import is_frame
+from ..ratings.feedback import Feedback, Kind, check_feedback
+from ..ratings.labels import Lookup
 from ..ratings.ratings import Ratings, as_ratings
-from ..runtime import check_choice, check_count
+from ..runtime import check_count
 from ..scoring.base import check_comparable
+from ..scoring.history import with_times
 from ..scoring.predictor import Predictor
 from ..scoring.recommender import Recommender
 from ..spelling import option, option_name
-from .measures import ListedItems, Tallies, errors, given_lists, hits, lists_of
-from .splits import SPLITS, Fold, fold_by_time, given_fold, only_test, random_folds
+from .given import GivenTable, given_estimates, given_lists, is_table, read_table
+from .measures import Tallies, biases, errors, estimates_of, hits, lists_of, popular_lists
+from .splits import Fold, check_split, fold_by_time, given_fold, only_test, random_folds
 
 RESAMPLES = 1000
-MEASURES = ("rmse", "mae", "coverage", "ndcg", "recall", "precision", "catalog_coverage")
+MEASURES = ("rmse", "mae", "coverage", "ndcg", "recall", "precision", "mrr", "catalog_coverage", "popularity")
+BASELINES = {"biases": "predictor", "popularity": "recommender", "recent popularity": "recommender"}
 _HEADLINES = {"predictor": "rmse", "recommender": "ndcg"}
-_BASELINES = {"predictor": "biases", "recommender": "popularity"}
+
+
+class _Entry(NamedTuple):
+    """One row of the result. A baseline has no model."""
+
+    name: str
+    kind: str
+    model: Predictor | Recommender | GivenTable | None
+
+
+class _HeldOut(NamedTuple):
+    """The folds, and the users and values of all their held-out ratings."""
+
+    folds: Iterable[Fold]
+    users: np.ndarray
+    values: np.ndarray
+    has_times: bool
+    lookups: list[Lookup]
+    """Of a given test's users and items."""
 
 
 def evaluate(
     ratings: Any,
     models: Any,
     *,
-    split: str = "random",
+    split: str | float | date | np.datetime64 = "random",
     folds: int = 5,
     test: Any = None,
     n: int = 10,
     rng: Any = 0,
     threshold: float | None = None,
-    feedback: str | None = None,
+    feedback: Kind | None = None,
 ) -> Table:
     """Measure models on held-out ratings, beside the baselines that use no neighbours.
 
     Parameters
     ----------
     ratings : Ratings, long frame, or anything that `Ratings.from_matrix` takes
-        It may be None if all models are lists.
-    models : dict from name to Predictor, Recommender or lists, or one of them
-        Copies are fitted; these are left as they are. Lists need `test`, and are a Table or a frame with
-        the columns user and item, in the order of its rank, its falling score, or else its rows.
-    split : {"random", "latest", "time"}
-        "latest" holds out the latest fifth of each user's ratings, rounded down, and "time" everything
-        after the moment that leaves a fifth. Both need ratings with times.
+        It may be None if all models are tables.
+    models : dict from name to Predictor, Recommender or table, or one of them
+        Copies are fitted; these are left as they are. A Table or a frame of users and items holds another tool's
+        results, and needs `test`. With a column rank or score it is lists, in that order. Otherwise it is
+        predictions if it has a column such as prediction or rating, and else lists in the order of its rows.
+    split : {"random", "latest", "time"}, or a moment
+        "latest" holds out the latest fifth of each user's ratings, rounded down. "time" holds out everything
+        after the moment that leaves a fifth, and a date or a number everything after that moment. Under "random"
+        no model is given the times, which would tell it about the held-out ratings.
     folds : int
         With "random", each user's ratings are dealt into this many folds, the same for every model.
     test : Ratings, or what `ratings` may be, optional
@@ -67,63 +91,40 @@ def evaluate(
     Returns
     -------
     Table
-        A row for each predictor, for "biases", for each recommender and for "popularity". Its columns are
-        model and kind; rmse, mae and coverage (the share of estimates that neighbours backed) for the kind
-        "predictor"; ndcg, recall, precision and catalog_coverage, for lists of n, for "recommender"; and
-        difference, low and high: the RMSE or nDCG minus that of the first row of the same kind, with
-        a 95% interval from a paired bootstrap over users. Last come threshold and n_users, the number of
-        users who were judged. What does not apply is NaN.
+        A row for each predictor, for "biases", for each recommender, for "popularity", and where times are used
+        for "recent popularity". Its columns are model and kind; rmse, mae and coverage (the share of estimates
+        that neighbours backed) for the kind "predictor"; ndcg, recall, precision, mrr, catalog_coverage and
+        popularity (the mean share of users who have a listed item) for "recommender"; and difference, low and
+        high: the RMSE or nDCG minus that of the first row of the same kind, with a 95% interval from a paired
+        bootstrap over users. Last come threshold and n_users, the number of users who were judged. What does
+        not apply is NaN.
     """
-    check_choice(split, "split", SPLITS)
-    folds, n = check_count(folds, "folds", least=2), check_count(n, "n")
-    entries, generator = _entries(models, baselines=ratings is not None), np.random.default_rng(rng)
+    split, folds, n = check_split(split), check_count(folds, "folds", least=2), check_count(n, "n")
+    entries, generator = _entries(models), np.random.default_rng(rng)
     _check_test(entries, ratings, test, split)
-    ratings = None if ratings is None else as_ratings(ratings, timed=split != "random")
-    test = None if test is None else as_ratings(test)
-    basis = ratings if ratings is not None else test
+    basis, held_out = _hold_out(ratings, test, split, folds, generator)
     for _, _, model in entries:
         if isinstance(model, Predictor | Recommender):
             check_comparable(basis, model.checked_options)
-    if not len(basis):
-        raise ValueError("there are no ratings: every value is missing")
-    recommenders = [model for _, _, model in entries if isinstance(model, Recommender)]
-    meaning = basis.meaning(_stated_feedback(feedback, recommenders))
+    meaning = basis.meaning(_stated_feedback(feedback, entries))
     threshold = meaning.threshold if threshold is None else _check_threshold(threshold, basis.rows.values)
-    entries = [(name, kind, _with_meaning(model, meaning, basis)) for name, kind, model in entries]
-    parts: Iterable[Fold]
-    if test is not None:
-        fold, *lookups = (
-            (only_test(test), test.user_lookup, test.item_lookup)
-            if ratings is None
-            else given_fold(ratings, test)
-        )
-        entries = [
-            (name, kind, given_lists(model, lookups[0], lookups[1], n) if _is_table(model) else model)
-            for name, kind, model in entries
-        ]
-        parts, users, values = [fold], fold.users, fold.values
-    elif split == "random":
-        parts = random_folds(basis.rows, folds, generator)
-        users = entry_rows(basis.rows)
-        values = basis.rows.values
-    else:
-        fold = fold_by_time(basis, split, generator)
-        parts, users, values = [fold], fold.users, fold.values
-    has_lists = any(kind == "recommender" and model is not None for _, kind, model in entries)
-    n_users, n_judged = _count_judged(users, values, threshold, has_lists)
+    n_users, n_judged = _count_judged(
+        held_out, threshold, any(kind == "recommender" for _, kind, _ in entries)
+    )
+    if ratings is not None:
+        names = list(BASELINES)[: None if held_out.has_times else -1]
+        entries += [_Entry(name, BASELINES[name], None) for name in names]
+    entries.sort(key=lambda entry: entry.kind)
+    judge = _Judge(
+        basis, meaning, threshold, n, held_out.lookups, ignores_times=str(split) == "random" and test is None
+    )
     totals: list[Tallies] = [{} for _ in entries]
-    for fold in parts:
-        for total, (_, kind, model) in zip(totals, entries, strict=True):
-            if kind == "predictor":
-                tallies = errors(model, fold)
-            else:
-                tallies = hits(
-                    model if isinstance(model, ListedItems) else lists_of(model, fold, n), fold, threshold, n
-                )
-            if ratings is None:
-                del tallies["catalog_coverage"]
-            total.update({name: total.get(name, 0) + tally for name, tally in tallies.items()})
-    names, kinds, _ = zip(*entries, strict=True)
+    for fold in held_out.folds:
+        for total, entry in zip(totals, entries, strict=True):
+            total.update(
+                {name: total.get(name, 0) + tally for name, tally in judge.tallies(entry, fold).items()}
+            )
+    kinds = [entry.kind for entry in entries]
     measures = {
         name: [_ratio(name, *total[name].sum(axis=1)) if name in total else np.nan for total in totals]
         for name in MEASURES
@@ -137,54 +138,114 @@ def evaluate(
         axis=1,
     )
     return Table(
-        {"model": names, "kind": kinds, **measures},
+        {"model": [entry.name for entry in entries], "kind": kinds, **measures},
         **dict(zip(("difference", "low", "high"), differences, strict=True)),
         threshold=[np.nan if kind == "predictor" else threshold for kind in kinds],
         n_users=[n_users if kind == "predictor" else n_judged for kind in kinds],
     )
 
 
-def _is_table(model: Any) -> bool:
-    return isinstance(model, Table) or is_frame(model)
+class _Judge(NamedTuple):
+    """What is the same for every model and every fold."""
+
+    ratings: Ratings
+    meaning: Feedback
+    threshold: float
+    n: int
+    lookups: list[Lookup]
+    ignores_times: bool
+
+    def tallies(self, entry: _Entry, fold: Fold) -> Tallies:
+        model, n = entry.model, self.n
+        if isinstance(model, Predictor):
+            return errors(*estimates_of(model, fold), fold)
+        if entry.kind == "predictor":
+            if isinstance(model, GivenTable):
+                return errors(*given_estimates(model, fold, self.lookups), fold)
+            return errors(biases(fold), np.zeros(len(fold.values)), fold)
+        if model is None:
+            lists = popular_lists(fold, self.meaning, n, recent=entry.name == "recent popularity")
+        elif isinstance(model, GivenTable):
+            lists = given_lists(model, fold, self.lookups, n, self.threshold)
+        else:
+            has_own = model.feedback is not None or model.neutral is not None
+            meaning = self.ratings.meaning(model.feedback, model.neutral) if has_own else self.meaning
+            if self.ignores_times:
+                model = copy.copy(model)
+                model.recency = False
+            lists = lists_of(model, fold, meaning, n)
+        return hits(lists, fold, self.threshold, n)
 
 
-def _entries(models: Any, baselines: bool) -> list[tuple[str, str, Any]]:
-    """Return the name, kind and model of each row. A baseline's model is None."""
-    if isinstance(models, Predictor | Recommender) or _is_table(models):
-        models = {"lists" if _is_table(models) else type(models).__name__: models}
+def _entries(models: Any) -> list[_Entry]:
+    if isinstance(models, Predictor | Recommender):
+        models = {type(models).__name__: models}
+    elif is_table(models):
+        (entry,) = _entries({"": models})
+        return [entry._replace(name="predictions" if entry.kind == "predictor" else "lists")]
     if not isinstance(models, Mapping) or not all(
-        isinstance(model, Predictor | Recommender) or _is_table(model) for model in models.values()
+        isinstance(model, Predictor | Recommender) or is_table(model) for model in models.values()
     ):
-        raise TypeError("models must be a dict from a name to a Predictor, a Recommender or a table of lists")
-    entries: list[tuple[str, str, Any]] = []
-    for kind, baseline in _BASELINES.items():
-        if baseline in models:
-            raise ValueError(f"the name {baseline!r} belongs to a baseline; rename that model")
-        own = {
-            name: one for name, one in models.items() if isinstance(one, Predictor) == (kind == "predictor")
-        }
-        entries += [(str(name), kind, model) for name, model in own.items()] + [
-            (baseline, kind, None)
-        ] * baselines
+        raise TypeError(
+            "models must be a dict from a name to a Predictor, a Recommender or a table of results"
+        )
+    entries = []
+    for name, given in models.items():
+        if name in BASELINES:
+            raise ValueError(f"the name {name!r} belongs to a baseline; rename that model")
+        model = read_table(given) if is_table(given) else given
+        predicts = (
+            model.predictions is not None if isinstance(model, GivenTable) else isinstance(model, Predictor)
+        )
+        entries.append(_Entry(str(name), "predictor" if predicts else "recommender", model))
     return entries
 
 
-def _check_test(entries: list[tuple[str, str, Any]], ratings: Any, test: Any, split: str) -> None:
-    are_lists = [_is_table(model) for _, _, model in entries]
-    if ratings is None and not (are_lists and all(are_lists)):
-        raise ValueError("models need ratings to be fitted on; only lists are judged without them")
-    if test is None and any(are_lists):
-        raise ValueError(f"lists need {option('test')}: ratings that were kept from whatever made them")
-    if test is not None and split != "random":
-        raise ValueError(f"{option_name('test')} is a split already; leave out {option('split', split)}")
+def _check_test(entries: list[_Entry], ratings: Any, test: Any, split: Any) -> None:
+    are_tables = [isinstance(entry.model, GivenTable) for entry in entries]
+    if ratings is None and not (are_tables and all(are_tables)):
+        raise ValueError(
+            "models need ratings to be fitted on; only lists and predictions are judged without them"
+        )
+    if test is None and any(are_tables):
+        raise ValueError(
+            f"predictions and lists need {option('test')}: ratings that were kept from whatever made them"
+        )
+    if test is not None and str(split) != "random":
+        raise ValueError(f"{option_name('test')} is a split already; leave out {option('split', str(split))}")
 
 
-def _count_judged(
-    users: np.ndarray, values: np.ndarray, threshold: float, has_lists: bool
-) -> tuple[int, int]:
+def _hold_out(
+    ratings: Any, test: Any, split: Any, folds: int, generator: np.random.Generator
+) -> tuple[Ratings, _HeldOut]:
+    """Return the ratings, or the test if there are none, and what is held out."""
+    is_random, times = str(split) == "random", None
+    if ratings is not None and test is not None:
+        basis, times = with_times(ratings, None)
+    else:
+        basis = as_ratings(test if ratings is None else ratings, timed=not is_random)
+    if not len(basis):
+        raise ValueError("there are no ratings: every value is missing")
+    lookups = [basis.user_lookup, basis.item_lookup]
+    if ratings is None:
+        fold = only_test(basis)
+    elif test is not None:
+        fold, lookups = given_fold(basis, times, as_ratings(test))
+    elif is_random:
+        rows = basis.rows
+        return basis, _HeldOut(
+            random_folds(rows, folds, generator), entry_rows(rows), rows.values, False, lookups
+        )
+    else:
+        fold = fold_by_time(basis, split, generator)
+    return basis, _HeldOut([fold], fold.users, fold.values, fold.train.events is not None, lookups)
+
+
+def _count_judged(held_out: _HeldOut, threshold: float, has_lists: bool) -> tuple[int, int]:
     """Return how many users have a held-out rating, and how many a relevant one."""
+    users, values = held_out.users, held_out.values
     n_users, n_judged = (int(np.count_nonzero(np.bincount(of))) for of in (users, users[values >= threshold]))
-    if n_judged < (max(min(20, n_users / 4), n_users / 100) if has_lists else 1):
+    if has_lists and n_judged < max(min(20, n_users / 4), n_users / 100):
         raise ValueError(
             f"only {n_judged:,} of {n_users:,} users have a rating of {threshold:g} or more, which is too few to "
             f"judge lists by; pass a lower {option('threshold')}, or {option('feedback', 'counts')} if every "
@@ -193,21 +254,11 @@ def _count_judged(
     return n_users, n_judged
 
 
-def _stated_feedback(feedback: str | None, recommenders: list[Recommender]) -> str | None:
+def _stated_feedback(feedback: str | None, entries: list[_Entry]) -> str | None:
     check_feedback(feedback)
+    recommenders = [model for _, _, model in entries if isinstance(model, Recommender)]
     stated = {model.feedback for model in recommenders} - {None}
     return feedback or (stated.pop() if len(stated) == 1 and all(m.feedback for m in recommenders) else None)
-
-
-def _with_meaning(model: Any, meaning: Feedback, ratings: Ratings) -> Any:
-    """Return a recommender that reads every fold as it would read all the ratings."""
-    if not isinstance(model, Recommender):
-        return model
-    if model.feedback is not None or model.neutral is not None:
-        meaning = ratings.meaning(model.feedback, model.neutral)
-    model = copy.copy(model)
-    model._settled = meaning
-    return model
 
 
 def _check_threshold(threshold: Any, values: np.ndarray) -> float:
@@ -223,7 +274,8 @@ def _check_threshold(threshold: Any, values: np.ndarray) -> float:
 
 
 def _ratio(measure: str, total: Any, count: Any) -> Any:
-    return np.sqrt(total / count) if measure == "rmse" else total / count
+    with np.errstate(invalid="ignore"):  # Beside predictions, the baseline's lists may have nobody to judge.
+        return np.sqrt(total / count) if measure == "rmse" else total / count
 
 
 def _differences(measure: str, tallies: np.ndarray, generator: np.random.Generator) -> np.ndarray:
@@ -232,6 +284,8 @@ def _differences(measure: str, tallies: np.ndarray, generator: np.random.Generat
         return np.zeros((3, 1))
     tallies = tallies[:, :, tallies[0, 1] > 0]
     n_users = tallies.shape[2]
+    if not n_users:
+        return np.full((3, len(tallies)), np.nan)
 
     def differences(times_drawn: np.ndarray) -> np.ndarray:
         values = _ratio(measure, *(tallies * times_drawn).sum(axis=2).T)

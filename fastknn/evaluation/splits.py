@@ -1,16 +1,21 @@
 """Which ratings a model is fitted on, and which it is judged on."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from datetime import date
+from functools import partial
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data import Compressed
 from ..data.codes import factorize
 from ..data.compressed import entry_rows, keep_entries
+from ..ratings.events import Events
 from ..ratings.labels import Lookup
 from ..ratings.ratings import Ratings
-from ..runtime import warn_caller
+from ..ratings.times import as_times
+from ..runtime import check_choice, warn_caller
 from ..spelling import listed, option
 
 SPLITS = ("random", "latest", "time")
@@ -18,7 +23,7 @@ _PARTS = 5
 
 
 class Fold(NamedTuple):
-    """Ratings to fit on, labelled by position, and the held-out ones.
+    """Ratings to fit on, labelled by position and with their times if those may be used, and the held-out ones.
 
     Users and items that only a given test set has are numbered on from the others, up to `shape`.
     """
@@ -49,19 +54,30 @@ def random_folds(rows: Compressed, folds: int, generator: np.random.Generator) -
     )
 
 
-def why_not_by_time(ratings: Ratings, split: str) -> str | None:
+def check_split(split: Any) -> Any:
+    """Return the name of a split, or a moment as a number or a datetime64."""
+    is_moment = isinstance(split, Real | date | np.datetime64) and not isinstance(split, bool)
+    if not (is_moment or (isinstance(split, str) and any(map(str.isdecimal, split)))):
+        return check_choice(split, "split", SPLITS)
+    problem = (
+        f"{option('split')} must be {', '.join(SPLITS)} or a moment such as 2024-01-31 18:30, not {split!r}"
+    )
+    return as_times(np.array([split], object), lambda *_: ValueError(problem))[0]
+
+
+def why_not_by_time(ratings: Ratings, split: Any) -> str | None:
     """Return what keeps some ratings from being split by time, if anything does."""
     if ratings.times is None:
         return "the ratings have no times"
     if ratings.times.min() == ratings.times.max():
         return "all ratings have the same time"
-    if split == "latest" and ratings.rows.lengths().max() < _PARTS:
+    if str(split) == "latest" and ratings.rows.lengths().max() < _PARTS:
         return f"no user has {_PARTS} ratings"
     return None
 
 
-def fold_by_time(ratings: Ratings, split: str, generator: np.random.Generator) -> Fold:
-    """Hold out the latest fifth: of each user's ratings, or with "time" of all."""
+def fold_by_time(ratings: Ratings, split: Any, generator: np.random.Generator) -> Fold:
+    """Hold out the latest fifth: of each user's ratings, or with "time" of all. Or all after a moment."""
     if reason := why_not_by_time(ratings, split):
         remedy = f"name their column with {option('time')}, or " * (ratings.times is None)
         raise ValueError(
@@ -71,8 +87,8 @@ def fold_by_time(ratings: Ratings, split: str, generator: np.random.Generator) -
     assert times is not None
     assert events is not None
     users, lengths = entry_rows(rows), rows.lengths()
-    if split == "time":
-        moment = min(np.sort(times)[len(times) - len(times) // _PARTS - 1], times[times < times.max()].max())
+    if str(split) != "latest":
+        moment = _last_before_fifth(times) if isinstance(split, str) else _moment_among(split, times)
         held_out, moments = times > moment, np.full(len(rows), moment)
         is_cut = np.ones(len(rows), bool)
     else:
@@ -82,15 +98,34 @@ def fold_by_time(ratings: Ratings, split: str, generator: np.random.Generator) -
         held_out = np.empty(len(times), bool)
         held_out[order] = np.arange(len(times)) >= cuts[users]
         moments, is_cut = times[order].take(cuts, mode="clip"), lengths >= _PARTS
-    train = keep_entries(rows, ~held_out)
-    if events.rule not in ("error", "last"):
-        # A sum must not tell of events after the cut.
-        earlier = events.until(moments, is_cut).merged()
-        train = keep_entries(earlier, np.isin(_pairs(earlier), _pairs(train), assume_unique=True))
-    return _fold(train, keep_entries(rows, held_out))
+    # Neither a sum nor the time of a pair's latest event may tell of events after the cut.
+    earlier = events.until(moments, is_cut)
+    train = earlier.merged()
+    kept = np.isin(_pairs(train), _pairs(rows)[~held_out], assume_unique=True)
+    return _fold(
+        keep_entries(train, kept), keep_entries(rows, held_out), earlier.pair_times(latest=True)[kept]
+    )
 
 
-def given_fold(ratings: Ratings, test: Ratings) -> tuple[Fold, Lookup, Lookup]:
+def _last_before_fifth(times: np.ndarray) -> Any:
+    return min(np.sort(times)[len(times) - len(times) // _PARTS - 1], times[times < times.max()].max())
+
+
+def _moment_among(moment: Any, times: np.ndarray) -> Any:
+    """Return a moment in the terms of some times, which must lie on both sides of it."""
+    first, last, readings = times.min(), times.max(), [moment]
+    if moment.dtype.kind == "M" and times.dtype.kind in "iuf":
+        # The times may count from 1970, and at most one unit puts the date among them.
+        readings = [moment.astype(f"M8[{unit}]").astype(np.int64) for unit in ("s", "ms", "us", "ns")]
+    for reading in readings:
+        if (reading.dtype.kind in "iuf") == (times.dtype.kind in "iuf") and first <= reading < last:
+            return reading
+    raise ValueError(
+        f"{option('split')} must be a moment among the times, which run from {first} to {last}, not {moment}"
+    )
+
+
+def given_fold(ratings: Ratings, times: np.ndarray | None, test: Ratings) -> tuple[Fold, list[Lookup]]:
     """Return the fold of a given test set, and the lookups of its users and its items."""
     if not len(test):
         raise ValueError(f"{option('test')} holds no ratings")
@@ -106,7 +141,7 @@ def given_fold(ratings: Ratings, test: Ratings) -> tuple[Fold, Lookup, Lookup]:
             UserWarning,
         )
     shape = len(users.labels), len(items.labels)
-    return Fold(_by_position(ratings.rows), rows, columns, test.rows.values, shape), users, items
+    return Fold(_by_position(ratings.rows, times), rows, columns, test.rows.values, shape), [users, items]
 
 
 def places(lookup: Lookup, labels: np.ndarray) -> np.ndarray:
@@ -140,12 +175,17 @@ def _pairs(rows: Compressed) -> np.ndarray:
     return entry_rows(rows).astype(np.int64) * rows.shape[1] + rows.columns
 
 
-def _by_position(rows: Compressed) -> Ratings:
-    return Ratings(np.arange(len(rows)), np.arange(rows.shape[1]), rows)
+def _by_position(rows: Compressed, times: np.ndarray | None) -> Ratings:
+    events = None
+    if times is not None:
+        events = Events(
+            rows.shape, entry_rows(rows), rows.columns, rows.values, "error", partial(np.take, times)
+        )
+    return Ratings(np.arange(len(rows)), np.arange(rows.shape[1]), rows, events)
 
 
-def _fold(train: Compressed, test: Compressed) -> Fold:
-    return Fold(_by_position(train), entry_rows(test), test.columns, test.values, train.shape)
+def _fold(train: Compressed, test: Compressed, times: np.ndarray | None = None) -> Fold:
+    return Fold(_by_position(train, times), entry_rows(test), test.columns, test.values, train.shape)
 
 
 def only_test(test: Ratings) -> Fold:

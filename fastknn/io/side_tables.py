@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data.table import Table
-from ..ratings.column_names import plain, role_of
+from ..ratings.column_names import names_predictions, plain, role_of
 from ..ratings.errors import TableError
 from ..ratings.options import ReadOptions
 from ..ratings.pairs import pair_columns
@@ -39,7 +39,7 @@ def read_pairs(path: str | PathLike, like: ReadOptions) -> tuple[Encoded, Encode
 
 
 def read_lists(path: str | PathLike, like: ReadOptions) -> Table:
-    """Return another tool's lists or predictions: the columns user and item, and any of rank, score and rating."""
+    """Return another tool's lists or predictions: their users and items, and any numbers that can be judged."""
     with naming(path, advise=False):
         grid = _table(Files([path]), like)
         if grid.width > 2 and grid.names is None:
@@ -49,11 +49,15 @@ def read_lists(path: str | PathLike, like: ReadOptions) -> Table:
         if len(kept) < len(grid):
             raise FileError("every line needs a user and an item. Fill them in.")
         table = {"user": np.take(*users), "item": np.take(*items)}
-        for role in (role for role in ("rank", "score", "rating") if role in columns):
-            table[role] = numbers_in(grid, [columns[role]]).ravel()
-            # The first of these is the one that is judged.
-            if len(table) == 3 and (gaps := np.isnan(table[role])).any():
-                raise grid.refuse_cell(int(gaps.argmax()), columns[role], "is no number. Fill it in.")
+        numbers: dict[str, int] = {
+            role: columns[role] for role in ("rank", "score", "rating") if role in columns
+        }
+        numbers |= {name: column for column, name in enumerate(grid.names or ()) if names_predictions(name)}
+        for name, column in numbers.items():
+            table[name] = numbers_in(grid, [column]).ravel()
+            # The first of these orders a list.
+            if len(table) == 3 and name in ("rank", "score") and (gaps := np.isnan(table[name])).any():
+                raise grid.refuse_cell(int(gaps.argmax()), column, "is no number. Fill it in.")
         return Table(table)
 
 

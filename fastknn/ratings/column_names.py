@@ -86,6 +86,10 @@ def names_code(name: str) -> bool:
     return names_id(name) or plain(name).endswith((*_CODES, "order", "invoice", "transaction"))
 
 
+def names_predictions(name: str) -> bool:
+    return bool(re.fullmatch(r".*pred.*|est|estimate.*|(y|r|rating)hat", plain(name)))
+
+
 def names_money(name: str) -> bool:
     return bool(re.search("price|cost|amount|total|revenue|preis|prix|precio", plain(name)))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data import Compressed
 from ..data.compressed import from_cells
+from ..data.ties import sorted_with_order
 from ..spelling import listed, option
 from .feedback import Stated
 from .options import Duplicates, Negatives
@@ -84,12 +85,17 @@ class Events:
         pairs = events[firsts]
         return from_cells(self.shape, self.rows[pairs], self.columns[pairs], self._merge(events, firsts))
 
-    def pair_times(self) -> np.ndarray:
-        """Return the time of each merged value: of its first event, or of the one that "last" keeps."""
+    def pair_times(self, *, latest: bool = False) -> np.ndarray:
+        """Return the time of each merged value: of its latest event if asked or kept, or else of its first."""
         assert self.when is not None
-        events, firsts = self._by_pair()
-        times = self.when(np.sort(events))[np.cumsum(~np.isnan(self.values))[events] - 1]
-        return (np.maximum if self.rule == "last" else np.minimum).reduceat(times, firsts)
+        counted = np.flatnonzero(~np.isnan(self.values))
+        known, (events, firsts) = self.when(counted), self._by_pair()
+        times = known[
+            events if len(counted) == len(self.values) else np.cumsum(~np.isnan(self.values))[events] - 1
+        ]
+        if len(firsts) == len(times):
+            return times
+        return (np.maximum if latest or self.rule == "last" else np.minimum).reduceat(times, firsts)
 
     def until(self, moments: np.ndarray, is_cut: np.ndarray) -> "Events":
         """Return the log as it stood at some moment for each user, but whole for those whom a mask leaves out."""
@@ -103,7 +109,7 @@ class Events:
         """Return the events that count, sorted by pair, and where each pair starts among them."""
         events = np.flatnonzero(~np.isnan(self.values))
         pairs = self.rows[events].astype(np.int64) * self.shape[1] + self.columns[events]
-        order = np.lexsort((self.values[events], pairs)) if by_value else np.argsort(pairs, kind="stable")
+        order = np.lexsort((self.values[events], pairs)) if by_value else sorted_with_order(pairs)[1]
         return events[order], np.flatnonzero(np.diff(pairs[order], prepend=-1))
 
     def _merge(self, events: np.ndarray, firsts: np.ndarray) -> np.ndarray:

@@ -21,8 +21,6 @@ from .column_names import plain
 
 Kind = Literal["stars", "counts", "signed"]
 KINDS = ("stars", "counts", "signed")
-Stated = Literal["ratings", "counts"] | None
-"""What a source says of its values. Ratings may be stars or signed."""
 
 _NAMES_OF_COUNTS = re.compile(
     r"(num|total).*|.*(count|play|playtime|click|(?<!re)view|visit|listen|purchase|quantity|qty|amount|weight"
@@ -32,6 +30,8 @@ _NAMES_OF_RATINGS = re.compile(r".*(rating|stars|bewertung|calificacion).*|star|
 _USUAL_TOPS = (5, 10, 100)
 # A scale from 0 to 1 has at most this many steps, 0.05 apart.
 _MOST_FRACTIONS = 21
+# The liking of a count of 1, by the size of its float.
+_ONE_EVENT = {4: np.log1p(np.float32(1)), 8: np.log1p(np.float64(1))}
 _SAMPLE = 2**13
 # In a table with fewer values, a step of the scale may go unused by chance.
 _LARGE = 100
@@ -59,7 +59,7 @@ class Feedback:
 
     @staticmethod
     def of(
-        values: np.ndarray, kind: str | None = None, neutral: float | None = None, stated: Stated = None
+        values: np.ndarray, kind: str | None = None, neutral: float | None = None, stated: "Stated" = None
     ) -> "Feedback":
         """Work out whatever is not given, from what the source has `stated` and from one or more values."""
         ordered = _ordered_sample(values)
@@ -93,20 +93,25 @@ class Feedback:
 
     def likings(self, rows: Compressed, *, in_units: bool = False) -> Compressed:
         """Return compressed rows with each value replaced by its liking."""
-        values = rows.values
+        return replace(rows, values=self.liking_of(rows.values, in_units))
+
+    def liking_of(self, values: np.ndarray, in_units: bool = False) -> np.ndarray:
         if self.kind == "counts":
             likings = np.abs(values)
             np.copysign(np.log1p(likings, out=likings), values, out=likings)
             if in_units:
-                likings /= np.log1p(values.dtype.type(1))
-        elif self.top is not None:
-            likings = values.clip(0, self.top)
+                likings /= _ONE_EVENT[values.itemsize]
+            return likings
+        if self.top is not None:
+            likings = np.maximum(values, 0)
+            np.minimum(likings, self.top, out=likings)
             likings -= self.neutral
-        elif self.neutral:
-            likings = values - self.neutral
-        else:
-            return rows
-        return replace(rows, values=likings)
+            return likings
+        return values - self.neutral if self.neutral else values
+
+
+Stated = Literal["ratings", "counts"] | Feedback | None
+"""What a source says of its values. Ratings may be stars or signed. A fold has the `Feedback` of the whole data."""
 
 
 def stated_by(column: Any, duplicates: str, worth: Mapping[Any, float] | None = None) -> Stated:

@@ -1,5 +1,6 @@
 """User and item labels: checking them, numbering them and finding them again."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator
 from decimal import Decimal
@@ -40,11 +41,13 @@ def as_labels(labels: Any, name: str, *, mixed: bool = False) -> np.ndarray:
 
     Labels that are only looked up may be `mixed`: integers and text together, with dtype object.
     """
-    if type(labels) is list and len(labels) == 1 and type(labels[0]) in (int, str):
-        labels = labels[0]
-    # Asking about one user is common, and takes so little time that the general checks would show.
-    if type(labels) is str or (type(labels) is int and abs(labels) < 2**63):
-        return np.array([labels], object if type(labels) is str else np.int64)
+    # A request for one list takes so little time that the general checks would show.
+    plain = [labels] if type(labels) in (int, str) else labels
+    if type(plain) in (list, tuple, set) and (types := set(map(type, plain))) in ({int}, {str}):
+        try:
+            return np.fromiter(plain, object if str in types else np.int64, len(plain))
+        except OverflowError:
+            pass
     if not hasattr(labels, "__array__"):
         # NumPy's own guess would turn a mix of numbers and text into text.
         labels = np.fromiter([labels] if is_single(labels) else labels, object)
@@ -132,6 +135,17 @@ class Lookup:
         if not len(asked) or not len(known):
             return np.full(len(asked), -1, np.int32)
         is_text = known.dtype == object
+        if len(asked) < 16 and asked.dtype == known.dtype and self.is_sorted:
+            # A service asks for one user at a time, and a dict of all users would cost each process its memory.
+            labels = asked.tolist()
+            if not is_text or all(type(label) is str for label in labels):
+                ordered: Any = known if is_text else known.data
+                last = len(known) - 1
+                found = [bisect_left(ordered, label, 0, last) for label in labels]
+                return np.array(
+                    [at if ordered[at] == one else -1 for at, one in zip(found, labels, strict=True)],
+                    np.int32,
+                )
         if not any(isinstance(label, str) == is_text for label in (asked if asked.dtype == object else [0])):
             raise TypeError(
                 f"the {self.noun} labels of the ratings are {_described(known)}, but those asked for are "
@@ -153,6 +167,10 @@ class Lookup:
         if (positions < 0).any():
             raise ValueError(f"the ratings have no {self.noun} {listed(asked[positions < 0])}")
         return positions
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        return bool((self.labels[1:] > self.labels[:-1]).all())
 
     @cached_property
     def _positions(self) -> dict:

@@ -243,6 +243,8 @@ class Ratings:
 
     def meaning(self, feedback: str | None = None, neutral: float | None = None) -> Feedback:
         """Return what the values mean to a model with these options."""
+        if isinstance(self.stated, Feedback):
+            return self.stated
         return Feedback.of(self.rows.values, feedback, neutral, self.stated)
 
     @property

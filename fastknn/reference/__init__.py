@@ -8,9 +8,10 @@ from .distances import (
     radius_neighbors,
 )
 from .item_vote import vote
-from .scoring import impute, learned_weights, likings, predict, recommend, scores
+from .scoring import ages, impute, learned_weights, likings, predict, recommend, scores, trends
 
 __all__ = [
+    "ages",
     "impute",
     "kneighbors",
     "learned_weights",
@@ -22,5 +23,6 @@ __all__ = [
     "radius_neighbors",
     "recommend",
     "scores",
+    "trends",
     "vote",
 ]

@@ -105,11 +105,55 @@ def scores(
     feedback: str = "stars",
     neutral: float | None = None,
     top: float | None = None,
+    times: Any = None,
+    new_times: Any = None,
     **options: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return every item's score and number of votes for one user, who is a row of `new` if that is given."""
+    """Return every item's score and number of votes for one user, who is a row of `new` if that is given.
+
+    `times` has the shape of the ratings, and turns recency on. Without `new_times`, a new person's are all equal.
+    """
     liking = likings(ratings, feedback, neutral=neutral, top=top)
     own = (liking if new is None else likings(new, feedback, neutral=neutral, top=top))[user]
+    own_times = times if new is None else new_times
+    if own_times is not None and (by == "item" or weights == "learned"):
+        own = own / np.sqrt(1 + ages(np.where(np.isnan(own), np.nan, as_dense(own_times)[user])) / 2)
+    total, votes = _summed_votes(liking, own, user if new is None else None, by, k, weights, ridge, options)
+    if times is None:
+        return total, votes
+    factors, popularity = trends(liking, times)
+    return factors * total + 5 * popularity, votes
+
+
+def ages(times: np.ndarray) -> np.ndarray:
+    """Return how many ranks each of one user's times lies behind their latest. Equal times share their mean rank."""
+    ranks = np.array([np.sum(times < time) + np.sum(times == time) / 2 for time in times])
+    return ranks.max(initial=0) - ranks
+
+
+def trends(liking: Any, times: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return each item's trend, which multiplies its votes, and its recent popularity."""
+    liking = as_dense(liking)
+    rated, times = ~np.isnan(liking), as_dense(times)
+    later = np.full(liking.shape, np.inf)
+    later[rated] = [np.mean(times[rated] > time) for time in times[rated]]
+    slow, quick = 0.5 ** (later / 0.05), 0.5 ** (later / 0.01)
+    expected = rated.sum(axis=0) * slow[rated].mean()
+    return np.cbrt((slow.sum(axis=0) + 1) / (expected + 1)), np.nansum(quick * liking, axis=0) / (
+        quick.sum() + 300
+    )
+
+
+def _summed_votes(
+    liking: np.ndarray,
+    own: np.ndarray,
+    row: int | None,
+    by: str,
+    k: int,
+    weights: str,
+    ridge: float,
+    options: dict,
+) -> tuple[np.ndarray, np.ndarray]:
     if weights == "learned":
         terms = own[:, None] * learned_weights(liking, k=k, ridge=ridge, **options)
         # Dislikes alone never speak for an item.
@@ -117,7 +161,7 @@ def scores(
         return np.nansum(terms, axis=0), (~np.isnan(terms)).sum(axis=0)
     total, votes = np.zeros(len(own)), np.zeros(len(own), np.int64)
     if by == "user":
-        distances, similarity = _compare(own, liking, user if new is None else None, options)
+        distances, similarity = _compare(own, liking, row, options)
         for neighbor in _nearest(distances, k):
             if similarity[neighbor] > 0:
                 total += similarity[neighbor] * np.nan_to_num(liking[neighbor])
@@ -139,8 +183,13 @@ def recommend(
     total, votes = scores(ratings, user, new=new, **settings)
     unrated = np.flatnonzero(np.isnan(as_dense(ratings if new is None else new)[user]))
     popularity = (~np.isnan(as_dense(ratings))).sum(axis=0)
+    recent = np.zeros(len(total))
+    if settings.get("times") is not None:
+        meaning = {name: settings[name] for name in ("feedback", "neutral", "top") if name in settings}
+        recent = trends(likings(ratings, **meaning), settings["times"])[1]
     items = [item for item in unrated if allowed is None or item in allowed]
-    best = np.array(sorted(items, key=lambda item: (-total[item], -popularity[item], item))[:n], np.int64)
+    items.sort(key=lambda item: (-total[item], -recent[item], -popularity[item], item))
+    best = np.array(items[:n], np.int64)
     return best, total[best], votes[best]
 
 

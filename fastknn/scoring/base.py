@@ -6,9 +6,8 @@ from typing import Any
 from ..data import Compressed
 from ..metrics import METRIC_SPELLINGS, Options, check_options, metric_named
 from ..ratings.feedback import Feedback, usual_value
-from ..ratings.ratings import Ratings, as_ratings
+from ..ratings.ratings import Ratings
 from ..runtime import check_choice, check_count
-from ..search import Index
 from ..spelling import option
 
 DEFAULT_SHRINKAGE = 50
@@ -56,36 +55,31 @@ def likings_of(ratings: Ratings, feedback: Feedback, *, in_units: bool) -> Compr
 class Model:
     """A model that compares users or items. Attributes that end in an underscore exist after `fit`."""
 
-    ratings_: Ratings
-
     def __init__(self, by: str, k: int, options: dict[str, Any], *, for_lists: bool) -> None:
         self.options, self.checked_options = with_defaults(options, for_lists=for_lists)
         self.by = check_choice(by, "by", ("user", "item"))
         self.k = check_count(k, "k")
 
+    def settings(self) -> dict[str, Any]:
+        """Return the keywords that make an equal model, with their defaults filled in."""
+        public = {name: value for name, value in vars(self).items() if "_" not in (name[0], name[-1])}
+        del public["checked_options"]
+        options = public.pop("options")
+        return public | options
+
     def __repr__(self) -> str:
-        settings = {name: value for name, value in vars(self).items() if "_" not in (name[0], name[-1])}
-        del settings["checked_options"]
-        settings |= settings.pop("options")
-        if "feedback_" in vars(self):
-            settings["feedback"] = vars(self)["feedback_"]
+        settings = self.settings()
+        if hasattr(self, "feedback_"):
+            settings["feedback"] = self.feedback_
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in settings.items())})"
 
-    @property
-    def _ratings(self) -> Ratings:
-        if "ratings_" not in vars(self):
-            raise ValueError(f"this {type(self).__name__} is not fitted yet; call fit(ratings) first")
-        return self.ratings_
-
-    def _accept(self, ratings: Any) -> Ratings:
-        ratings = as_ratings(ratings).without_times()
-        check_comparable(ratings, self.checked_options)
-        # A refit that fails halfway must not leave parts of two models in use.
-        vars(self).pop("ratings_", None)
-        return ratings
-
-    def _indexed(self, rows: Compressed, needs_similarity: bool) -> Index:
-        return Index.over(rows, self._search_options(needs_similarity), lasting=True)
+    def _require_fitted(self, attribute: str) -> Any:
+        try:
+            return getattr(self, attribute)
+        except AttributeError:
+            raise ValueError(
+                f"this {type(self).__name__} is not fitted yet; call fit(ratings) first"
+            ) from None
 
     def _search_options(self, needs_similarity: bool) -> Options:
         """Return the options for a search, which can skip pairs that will get no weight."""

@@ -1,6 +1,6 @@
 """`candidates` and `exclude`: which items may be listed, for everyone or for each user."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -14,12 +14,14 @@ from ..data.table import Table
 from ..kernels.scoring.best import Catalog
 from ..ratings.column_names import named_roles
 from ..ratings.frames import column_names, is_frame
-from ..ratings.labels import as_labels, is_single
+from ..ratings.labels import Lookup, as_labels, is_single
 from ..ratings.pairs import as_pairs
 from ..ratings.ratings import Ratings
 from ..runtime import warn_caller
 from ..spelling import listed
+from .history import History
 from .people import warn_unknown
+from .ranking import narrowed
 
 
 class UnknownUserWarning(UserWarning):
@@ -71,37 +73,64 @@ class Layers(tuple):
     """A filter for everyone and one for each user, which both hold."""
 
 
-def resolve(ratings: Ratings, catalog: Catalog, asked: np.ndarray, candidates: Any, exclude: Any) -> Filters:
+def resolve(history: History, catalog: Catalog, asked: np.ndarray, candidates: Any, exclude: Any) -> Filters:
     """Find the labels of both filters, with a warning of unknown ones. `asked` are the users to be served."""
     if candidates is None and exclude is None:
         return Filters(catalog)
-    allowed, personal = np.ones(len(ratings.items), bool), {}
-    both = {"candidates": candidates, "exclude": exclude}
-    layers = [
-        (name, one) for name, each in both.items() for one in (each if isinstance(each, Layers) else [each])
-    ]
-    for name, given in layers:
+    personal, ranks = {}, catalog.popularity_rank
+    for name, given in _layers(candidates, exclude):
         if isinstance(given, PerUser):
             personal[name] = given
-        if given is None or isinstance(given, PerUser):
             continue
         users, owners, labels = _read(given, name)
-        items = ratings.item_lookup.find(labels)
-        known = items >= 0
-        if not known.all():
-            warn_unknown(np.array(list(dict.fromkeys(labels[~known].tolist())), object))
-        if users is None:
-            named = np.zeros_like(allowed)
-            named[items[known]] = True
-            allowed &= named if name == "candidates" else ~named
+        items = _positions(labels, history.items)
+        if users is not None:
+            personal[name] = PerUser.of(users, owners, items, len(ranks))
+            _check_users(personal[name].users, history.users, asked, name)
+        elif name == "candidates":
+            catalog = narrowed(catalog, np.unique(items[items >= 0]), np.full_like(ranks, -1))
         else:
-            personal[name] = PerUser.of(users, owners, items, len(allowed))
-            _check_users(personal[name].users, ratings, asked, name)
-    if not allowed.all():
-        catalog = Catalog(
-            np.where(allowed, catalog.standing, -1), catalog.in_order[allowed[catalog.in_order]]
-        )
+            catalog = _without(catalog, items[items >= 0], len(asked))
     return Filters(catalog, **personal)
+
+
+def allowed_items(known: Lookup, candidates: Any, exclude: Any) -> np.ndarray | None:
+    """Mark the items that filters for everyone allow, or return None if there are no filters."""
+    allowed = None
+    for name, given in _layers(candidates, exclude):
+        users, _, labels = _read(given, name)
+        if users is not None:
+            raise ValueError(
+                f"{name} must be a list of items here, since similar items are the same for all users"
+            )
+        # The last flag is that of unknown items.
+        passes = np.full(len(known.labels) + 1, name == "exclude")
+        passes[_positions(labels, known)] = name == "candidates"
+        allowed = passes if allowed is None else allowed & passes
+    return allowed
+
+
+def _layers(candidates: Any, exclude: Any) -> Iterator[tuple[str, Any]]:
+    for name, given in ("candidates", candidates), ("exclude", exclude):
+        for layer in given if isinstance(given, Layers) else [given]:
+            if layer is not None:
+                yield name, layer
+
+
+def _positions(labels: np.ndarray, known: Lookup) -> np.ndarray:
+    positions = known.find(labels)
+    if positions.min(initial=0) < 0:
+        warn_unknown(labels[positions < 0])
+    return positions
+
+
+def _without(catalog: Catalog, items: np.ndarray, n_people: int) -> Catalog:
+    ranks, order = catalog.popularity_rank.copy(), catalog.by_popularity
+    ranks[items] = -1
+    # For a few people, it is quicker to step over these items than to take them out of the order.
+    return Catalog(
+        ranks, order if n_people * len(items) < len(order) else order[ranks[order] >= 0], is_whole=False
+    )
 
 
 def _read(given: Any, name: str) -> tuple[np.ndarray | None, Any, np.ndarray]:
@@ -149,14 +178,14 @@ def _columns(table: Any, name: str) -> tuple[Any, Any]:
     return pairs["user"], pairs["item"]
 
 
-def _check_users(users: np.ndarray, ratings: Ratings, asked: np.ndarray, name: str) -> None:
+def _check_users(users: np.ndarray, known: Lookup, asked: np.ndarray, name: str) -> None:
     served = set(asked.tolist())
     others = np.array([label not in served for label in users.tolist()], bool)
     if not others.any():
         return
     # With one fitted user among them, labels of the wrong type are merely unknown. Without, they are an error.
-    fitted = [] if others.all() else ratings.users[:1].tolist()
+    fitted = [] if others.all() else known.labels[:1].tolist()
     labels = as_labels([*users[others].tolist(), *fitted], name, mixed=True)
-    if len(unknown := labels[ratings.user_lookup.find(labels) < 0]):
+    if len(unknown := labels[known.find(labels) < 0]):
         message = f"ignoring users in {name} that the model does not know: {listed(unknown)}"
         warn_caller(message, UnknownUserWarning)

@@ -101,7 +101,7 @@ class ItemSimilarities:
         if len(items) * _PAIR_CYCLES < _PLANNING_CYCLES and self._row_cycles(items).sum() < _PLANNING_CYCLES:
             yield by_rows, np.arange(len(items))
             return
-        sorted_items, order = sorted_with_order(items)
+        sorted_items, order = sorted_with_order(items.astype(np.int32, copy=False))
         firsts = np.flatnonzero(np.diff(sorted_items, prepend=-1))
         asked, sizes = sorted_items[firsts], np.diff(firsts, append=len(items))
         row_cycles, pair_cycles = self._row_cycles(asked), self._intersection_cycles(voters, users, items)

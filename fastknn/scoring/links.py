@@ -1,18 +1,19 @@
 """Links between items: how much a liking of one item counts for each of some others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Compressed
 from ..data.compressed import transposed
 from ..donors.weighting import similarities, similarity_scale
-from ..kernels.scoring.best import Catalog
-from ..kernels.scoring.weights import SimilarityScale
 from ..metrics import Options
 from ..runtime import offsets, thread_count
 from ..search import Index, Neighbors
+from .popularity import Popularity
 from .regression import Regressions, balanced
+from .similar_table import SimilarTable, padded_square, position_dtype
 
 
 class Fitter:
@@ -27,63 +28,69 @@ class Fitter:
         return regressions.solve(np.arange(len(regressions.sizes)), thread_count(options.n_jobs))
 
 
-@dataclass(frozen=True)
-class ItemLinks:
-    """The weights, and the neighbours that they came from."""
+class ItemLinks(NamedTuple):
+    """All that a fit by item learns."""
 
     weights: Compressed
-    """A row for each voting item, and a column for each item voted on."""
-    neighbors: Neighbors
-    standing: np.ndarray | None = None
-    """Learned weights belong to the neighbours of the item voted on, and those are numbered by standing."""
+    """A row for each voting item, and a column for each item voted on. Columns rise, in a `position_dtype`."""
+    similar: SimilarTable
 
-    def nearness(self, voters: np.ndarray, item: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the distance and the overlap of an item and each of some that vote on it."""
-        owners, others = voters, np.full_like(voters, item)
-        if self.standing is not None:
-            owners, others = self.standing[others], self.standing[owners]
-        slots = np.nonzero(self.neighbors.indices[owners] == others[:, None])[1]
-        return self.neighbors.distances[owners, slots], self.neighbors.overlap[owners, slots]
+    def with_items(self, n_items: int) -> "ItemLinks":
+        """Return the links of a longer catalogue, whose new items have none."""
+        return ItemLinks(padded_square(self.weights, n_items), self.similar.with_items(n_items))
 
 
-def similarity_rows(neighbors: Neighbors, scale: SimilarityScale, width: int) -> Compressed:
-    """Return the positive similarities as compressed rows, each with its nearest neighbour first."""
-    weights = similarities(neighbors.distances, neighbors.overlap, scale)
+def positive_rows(weights: np.ndarray, columns: np.ndarray, width: int) -> Compressed:
+    """Return the positive ones of some neighbours' weights as compressed rows, in the neighbours' order."""
     kept = weights > 0
     starts = offsets(kept.sum(axis=1))
-    return Compressed((len(kept), width), weights[kept], starts, neighbors.indices.astype(np.int32)[kept])
+    return Compressed((len(kept), width), weights[kept], starts, columns.astype(np.int32)[kept])
 
 
 def similar_links(likings: Compressed, options: Options, k: int, fitter: Fitter) -> ItemLinks:
     """Let each item vote for its k nearest, by their similarity."""
-    neighbors, scale = _nearest(transposed(likings), options, k, fitter)
-    return ItemLinks(similarity_rows(neighbors, scale, likings.shape[1]), neighbors)
+    n_items = likings.shape[1]
+    neighbors, weights, similar = _nearest(transposed(likings), np.arange(n_items), options, k, fitter)
+    return ItemLinks(_by_voter(transposed(positive_rows(weights, neighbors, n_items))), similar)
 
 
-def learned_links(
-    likings: Compressed, catalog: Catalog, options: Options, k: int, ridge: float, fitter: Fitter
-) -> ItemLinks:
+def learned_links(likings: Compressed, options: Options, k: int, ridge: float, fitter: Fitter) -> ItemLinks:
     """Let each item's k nearest vote for it, with the weights that rebuild it best."""
+    # The regressions want the most rated item first, which also makes it win a tie in the search.
+    ranks, order, _ = Popularity.of(likings).catalog()
 
     def by_item(rows: Compressed) -> Compressed:
-        return transposed(replace(rows, columns=catalog.standing[rows.columns]))
+        return transposed(replace(rows, columns=ranks[rows.columns]))
 
-    items, metric = by_item(balanced(likings)), options.definition
-    # Only a metric of angles keeps its meaning when each user's likings are in a unit of their own.
-    compares_angles = metric.missing_in_lists == "zero" and metric.degree == 0
-    neighbors, scale = _nearest(items if compares_angles else by_item(likings), options, k, fitter)
-    is_related = similarities(neighbors.distances, neighbors.overlap, scale) > 0
-    regressions = Regressions(items, np.where(is_related, neighbors.indices, -1), ridge)
-    weights = fitter.solve(regressions, options)
-    voting = regressions.neighbor_slots()
-    voters = catalog.in_order[regressions.members.view(np.int32)[voting]]
-    links = transposed(Compressed((len(items),) * 2, weights[voting], offsets(regressions.sizes - 1), voters))
-    return ItemLinks(replace(links, columns=catalog.in_order[links.columns]), neighbors, catalog.standing)
+    items = by_item(balanced(likings))
+    compared = items if compares_angles(options) else by_item(likings)
+    neighbors, related, similar = _nearest(compared, order, options, k, fitter)
+    regressions = Regressions(items, np.where(related > 0, neighbors, -1), ridge)
+    del neighbors, related  # They take more memory than the weights.
+    weights, voting = fitter.solve(regressions, options)[ranks], regressions.neighbor_slots()[ranks]
+    voters = order[regressions.members.view(np.int32)[ranks][voting]]
+    starts = offsets(regressions.sizes[ranks] - 1)
+    return ItemLinks(_by_voter(Compressed((len(items),) * 2, weights[voting], starts, voters)), similar)
+
+
+def compares_angles(options: Options) -> bool:
+    """Tell whether a metric keeps its meaning when each user's likings are `balanced` to a unit of their own."""
+    return options.definition.missing_in_lists == "zero" and options.definition.degree == 0
+
+
+def _by_voter(by_item: Compressed) -> Compressed:
+    """Turn rows of the items voted on into the rows of `ItemLinks.weights`."""
+    rows = transposed(by_item)
+    return replace(rows, columns=rows.columns.astype(position_dtype(len(rows))))
 
 
 def _nearest(
-    items: Compressed, options: Options, k: int, fitter: Fitter
-) -> tuple[Neighbors, SimilarityScale]:
-    index = Index.over(items, options)
-    scale = similarity_scale(index, items)
-    return fitter.nearest(index, items, min(k, len(items))), scale
+    rows: Compressed, items: np.ndarray, options: Options, k: int, fitter: Fitter
+) -> tuple[np.ndarray, np.ndarray, SimilarTable]:
+    """Return the nearest rows, their similarities, and the table of similar items. Row r is the item `items[r]`."""
+    index = Index.over(rows, options)
+    scale = similarity_scale(index, rows)
+    neighbors = fitter.nearest(index, rows, min(k, len(rows)))
+    values = similarities(neighbors.distances, neighbors.overlap, scale)
+    table = SimilarTable.of(neighbors, values, items, not options.shrinkage, thread_count(options.n_jobs))
+    return neighbors.indices, values, table

@@ -1,20 +1,23 @@
 """People that a model was not fitted on: their ratings or their basket, as rows over the fitted items."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..data import Compressed, Dense
-from ..data.compressed import entry_rows, from_cells
+from ..data import Compressed
 from ..ratings import frames
 from ..ratings.column_names import named_roles
-from ..ratings.labels import as_array, as_labels, check_distinct, is_single
-from ..ratings.ratings import Ratings, as_ratings, as_values
+from ..ratings.labels import Lookup, as_array, as_labels, check_distinct, is_single
+from ..ratings.ratings import Ratings, as_values
 from ..runtime import warn_caller
 from ..spelling import listed
+from .history import People, moved, one_row, with_times
+from .recency import time_order
 
 NEW_PERSON = "new"
+_NEW = np.array([NEW_PERSON], object)
 
 
 class UnknownItemWarning(UserWarning):
@@ -22,53 +25,71 @@ class UnknownItemWarning(UserWarning):
 
 
 def warn_unknown(items: np.ndarray) -> None:
-    warn_caller(f"ignoring items that the model does not know: {listed(items)}", UnknownItemWarning)
+    distinct = list(dict.fromkeys(items.tolist()))
+    warn_caller(f"ignoring items that the model does not know: {listed(distinct)}", UnknownItemWarning)
 
 
-def new_people(people: Any, fitted: Ratings, in_basket: float | None = None) -> tuple[np.ndarray, Compressed]:
-    """Return the labels of new people, and their ratings of the fitted items.
+def new_people(
+    people: Any, items: Lookup, dtype: np.dtype, in_basket: float | None = None, timed: bool = False
+) -> tuple[np.ndarray, People]:
+    """Return the labels of new people, and their ratings of the fitted items, with their ages if `timed`.
 
     An item in a basket gets the value `in_basket`. Without that, a basket is an error.
     """
-    if frames.is_frame(people) and not _is_one_person(people):
-        people = as_ratings(people)
-    elif not isinstance(people, Ratings):
-        items, values = one_person(people, len(fitted.items), in_basket)
-        people = Ratings(
-            np.array([NEW_PERSON], object), items, Dense((1, len(items)), values[None]).compressed()
-        )
-    positions = fitted.item_lookup.find(people.items)
-    columns = positions[people.rows.columns]
-    known = columns >= 0
-    if not known.all():
-        warn_unknown(people.items[np.unique(people.rows.columns[~known])])
-    rows, columns = entry_rows(people.rows)[known], columns[known]
-    order = np.lexsort((columns, rows))
-    values = people.rows.values[known][order].astype(fitted.rows.values.dtype)
-    shape = len(people.users), len(fitted.items)
-    return people.users, from_cells(shape, rows, columns[order], values)
+    if _is_one_person(people):
+        return _NEW, People(_sorted_row(dict(_events(people, items, in_basket)), items, dtype))
+    people, times = with_times(people, None if timed else False)
+    shape, positions = (len(people.users), len(items.labels)), items.find(people.items)
+    rated, order = moved(people.rows, shape, np.arange(shape[0]), positions)
+    if len(order) < len(people):
+        warn_unknown(people.items[np.unique(people.rows.columns[positions[people.rows.columns] < 0])])
+    rated = replace(rated, values=rated.values.astype(dtype))
+    return people.users, People(rated, None if times is None else time_order(rated, times[order]).double_ages)
 
 
-def one_person(person: Any, n_items: int, in_basket: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return one person's distinct items, and their values."""
-    items, values = _items_and_values(person, n_items)
+def recent_events(recent: Any, items: Lookup, dtype: np.dtype, in_basket: float, adds: bool) -> People:
+    """Return one person's events, which are given from the earliest to the latest. Repeats add up if `adds`."""
+    values: dict[int, float] = {}
+    times = {}
+    for time, (item, value) in enumerate(_events(recent, items, in_basket)):
+        values[item] = values.get(item, 0) + value if adds else value
+        times[item] = 0 if isinstance(recent, set | frozenset) else time
+    rated = _sorted_row(values, items, dtype)
+    return People(rated, time_order(rated, np.array([times[item] for item in sorted(times)])).double_ages)
+
+
+def _events(person: Any, known: Lookup, in_basket: float | None) -> list[tuple[int, float]]:
+    """Return the position and the value of each of one person's known items, in the given order."""
+    items, values = _items_and_values(person, len(known.labels))
     if values is not None:
-        items = as_labels(items, "the rated items", mixed=True)
-        check_distinct(items, "the rated items")
-        return items, as_values(values, "the ratings")
-    if in_basket is None:
+        labels = as_labels(items, "the rated items", mixed=True)
+        check_distinct(labels, "the rated items")
+        values = as_values(values, "the ratings")
+        labels, values = labels[values == values], values[values == values].tolist()
+    elif in_basket is None:
         raise TypeError(
             f"ratings must be a dict from item to rating, or a Ratings, but this {type(person).__name__} has no ratings"
         )
-    if is_single(items):
-        raise TypeError(f"a new person is a dict from item to rating, or a list of items such as [{items!r}]")
-    name = "the basket's items"
-    items = as_labels(list(dict.fromkeys(as_labels(items, name, mixed=True).tolist())), name, mixed=True)
-    return items, np.full(len(items), in_basket)
+    elif type(items) is not list and is_single(items):
+        raise TypeError(f"pass a dict from item to rating, or a list of items such as [{items!r}]")
+    else:
+        labels = as_labels(items, "the basket's items", mixed=True)
+        values = [in_basket] * len(labels)
+    positions = known.find(labels).tolist()
+    if -1 in positions:
+        warn_unknown(labels[np.less(positions, 0)])
+    return [event for event in zip(positions, values, strict=True) if event[0] >= 0]
+
+
+def _sorted_row(ratings: dict[int, float], items: Lookup, dtype: np.dtype) -> Compressed:
+    columns = sorted(ratings)
+    return one_row(columns, [ratings[column] for column in columns], len(items.labels), dtype)
 
 
 def _items_and_values(person: Any, n_items: int) -> tuple[Any, Any]:
     """Return a person's items, and their ratings or else None."""
+    if type(person) is list:
+        return person, None
     if frames.is_frame(person):
         roles = named_roles(frames.column_names(person))
         return person[roles["item"][0]], person[roles["rating"][0]] if "rating" in roles else None
@@ -78,9 +99,11 @@ def _items_and_values(person: Any, n_items: int) -> tuple[Any, Any]:
     return person, None
 
 
-def _is_one_person(frame: Any) -> bool:
-    """Tell whether a frame has only a column of items, and perhaps one of ratings."""
-    names = frames.column_names(frame)
+def _is_one_person(people: Any) -> bool:
+    """Tell one person from many. A frame is one if it has only a column of items, and perhaps one of ratings."""
+    if isinstance(people, list | dict) or not frames.is_frame(people):
+        return not isinstance(people, Ratings)
+    names = frames.column_names(people)
     roles = set(named_roles(names))
     return roles in ({"item"}, {"item", "rating"}) and len(names) == len(roles)
 

@@ -1,5 +1,6 @@
 """Predict the rating that a user would give an item."""
 
+import copy
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -13,10 +14,12 @@ from ..donors.methods import PLAIN, chosen_method, given
 from ..donors.weighting import WeightsName, check_weights
 from ..metrics import MetricOptions, check_options
 from ..ratings.labels import as_labels, is_single
+from ..ratings.ratings import Ratings, as_ratings
 from ..runtime import check_amount, check_choice, check_count, require_memory, spans, tuning
 from ..spelling import option
-from .base import Model
+from .base import Model, check_comparable
 from .centers import CENTERS, CenterName
+from .history import History
 from .item_vote import ItemVote
 from .job import BYTES_PER_ROW, Blocks, Job, user_keys
 from .neighbor_mean import NeighborMean
@@ -63,6 +66,7 @@ class Predictor(Model):
         What the model was fitted on.
     """
 
+    ratings_: Ratings
     _fitted: ItemVote | NeighborMean
     # The vote compares items, and one voter is enough for it.
     by, min_neighbors = "item", 1
@@ -122,7 +126,10 @@ class Predictor(Model):
 
     def fit(self, ratings: Any) -> Self:
         """Learn from a `Ratings`, a long frame, or anything that `Ratings.from_matrix` takes."""
-        ratings = self._accept(ratings)
+        ratings = as_ratings(ratings).without_times()
+        check_comparable(ratings, self.checked_options)
+        # A refit that fails halfway must not leave parts of two models in use.
+        vars(self).pop("ratings_", None)
         users = ratings.rows
         if self.method == PLAIN:
             options = self._search_options(needs_similarity=self.weights == "similarity")
@@ -194,7 +201,7 @@ class Predictor(Model):
         Table
             Columns as for `predict`.
         """
-        names, rated = new_people(ratings, self._ratings)
+        names, (rated, _) = new_people(ratings, self._ratings.item_lookup, self._ratings.rows.values.dtype)
         labels = self._ratings.items if items is None else as_labels(items, "items", mixed=True)
         positions = self._ratings.item_lookup.find(labels)
         n_rows = len(names) * len(labels)
@@ -228,6 +235,18 @@ class Predictor(Model):
             raise ValueError("explain takes one user and one item")
         (row,), (column,) = ratings.user_lookup.require(users), ratings.item_lookup.require(items)
         return self._fitted.explain(ratings, int(row), int(column))
+
+    def updated(self, ratings: Any) -> Self:
+        """Return a model that also knows these ratings, each of which replaces any earlier one of its pair.
+
+        A predictor has no long fit to save, so this is a new fit on both. This model stays as it is.
+        """
+        both, _ = History.of(self._ratings).with_events(as_ratings(ratings), None, adds=False)
+        return copy.copy(self).fit(both)
+
+    @property
+    def _ratings(self) -> Ratings:
+        return self._require_fitted("ratings_")
 
     def _pair_blocks(self, size: int, keys: Table) -> Iterator[Table]:
         for span in spans(len(keys), size):

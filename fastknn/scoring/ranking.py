@@ -1,108 +1,137 @@
-"""Turn weighted votes into each person's list of items."""
+"""Turn weighted votes into each person's best items, on threads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import column_lengths, entries_of
-from ..data.ties import inverted
-from ..kernels.scoring.best import Catalog, Tally
+from ..kernels.compressed import Entries
+from ..kernels.scoring.best import Accumulator, Catalog
 from ..kernels.scoring.runs import RUN
-from ..kernels.scoring.votes import Hub, Ranking, rank_items, strongest_voters
+from ..kernels.scoring.votes import DenseVoter, Ranking, rank_items, strongest_voters
 from ..runtime import run_tasks, spans, thread_count, tuning, with_scratch
+from .popularity import Popularity
 
-_NO_HUB = Hub(-1, np.zeros(0), np.zeros((2, 0), np.int32))
-
-
-def catalog_of(ratings: Compressed) -> Catalog:
-    """Return every item, standing by its number of ratings and then by position."""
-    in_order = np.argsort(-column_lengths(ratings), kind="stable").astype(np.int32)
-    return Catalog(inverted(in_order), in_order)
+_NO_DENSE_VOTER = DenseVoter(-1, np.zeros(0), np.zeros((2, 0), np.int32))
 
 
-def hub_of(ballots: Compressed, catalog: Catalog) -> Hub:
-    """Return the voter with the longest ballot, ready to be looked up, if that is long enough to repay it."""
-    lengths = ballots.lengths()
-    voter = int(lengths.argmax())
-    if lengths[voter] < max(tuning.SHORTEST_HUB, ballots.shape[1] / 4):
-        return _NO_HUB
-    ballot, values = ballots.slice(voter, voter + 1), np.full(ballots.shape[1], np.nan)
-    values[ballot.columns] = ballot.values
-    # A dislike alone cannot raise a score above 0.
-    losses = -np.nan_to_num(values), np.fmax(values, 0)
-    orders = [np.lexsort((catalog.standing, loss)) for loss in losses]
-    return Hub(voter, values, np.array(orders, np.int32))
+class Ranker:
+    """Ranks items by ``voters @ votes``, for any people. It may be used from many threads at once.
 
-
-def rank(
-    voters: Compressed,
-    ballots: Compressed,
-    barred: Compressed,
-    catalog: Catalog,
-    n: int,
-    n_jobs: int | None,
-    candidates: tuple[np.ndarray, Compressed] | None = None,
-    hub: Hub = _NO_HUB,
-) -> Ranking:
-    """Return each person's n best items by ``voters @ ballots``, apart from those in their row of `barred`.
-
-    `candidates` holds each person's row, or -1, in a matrix of the only items that they may get.
-    The `hub` of the ballots only saves time.
+    Parameters
+    ----------
+    votes : Compressed of shape (voters, items)
+    popularity : Popularity
+    unit : float
+        What the scores will be multiplied by.
     """
-    n_items, shape = len(catalog.standing), (len(barred), max(1, min(n, len(catalog.in_order))))
-    out = Ranking(np.empty(shape, np.int32), np.empty(shape), np.empty(shape, np.int32))
-    matrices = entries_of(voters), entries_of(ballots), hub, entries_of(barred)
 
-    def new_tally() -> Tally:
-        return Tally(np.zeros((n_items, 2)), np.empty(n_items + 1, np.int32), np.empty(n_items + RUN))
+    def __init__(self, votes: Compressed, popularity: Popularity, unit: float = 1.0) -> None:
+        self._arguments = votes, popularity, unit
+        self.catalog, self._votes, trend = popularity.catalog(), _entries(votes), popularity.trend
+        self._trend = np.zeros((0, 2))
+        if trend is not None:
+            self._trend = np.column_stack([trend.factors, trend.weight / unit * trend.recent_popularity])
+        self.dense_voter = _dense_voter(votes, self.catalog, 1 if trend is None else trend.factors)
+        # Workspaces as long as the catalogue are kept between calls: making one costs more than one person's list.
+        self._accumulators: list[Accumulator] = []
+        self._slots: list[np.ndarray] = []
 
-    def work(span: slice, tally: Tally) -> None:
-        if candidates is None:
-            rank_items(*matrices, catalog, (span.start, span.stop), tally, out)
-            return
-        for person, own in enumerate(_own_catalogs(catalog, candidates[0][span], candidates[1]), span.start):
-            rank_items(*matrices, own, (person, person + 1), tally, out)
+    def __reduce__(self) -> tuple:
+        return Ranker, self._arguments
 
-    _for_people(work, len(barred), new_tally, n_jobs)
-    return out
+    def best(
+        self,
+        voters: Entries,
+        excluded: Compressed,
+        n: int,
+        catalog: Catalog,
+        candidates: tuple[np.ndarray, Compressed] | None = None,
+        n_jobs: int | None = None,
+    ) -> Ranking:
+        """Return each person's n best items of a catalogue, apart from those in their row of `excluded`.
+
+        `voters` is float64. `candidates` holds each person's row, or -1, in a matrix of the only items for them.
+        """
+        shape = len(excluded), max(1, min(n, len(catalog.by_popularity)))
+        out = Ranking(np.empty(shape, np.int32), np.empty(shape), np.empty(shape, np.int64))
+        own = Entries(excluded.starts, excluded.columns.view(np.uint32))
+        rank = partial(rank_items, voters, self._votes, self.dense_voter, own)
+
+        def work(span: slice, accumulator: Accumulator) -> None:
+            if candidates is None:
+                rank(catalog, self._trend, (span.start, span.stop), accumulator, out)
+                return
+            (rows, allowed), ranks = candidates, np.full_like(catalog.popularity_rank, -1)
+            for person, row in enumerate(rows[span].tolist(), span.start):
+                items = allowed.columns[allowed.starts[row] : allowed.starts[row + 1]]
+                narrow = catalog if row < 0 else narrowed(catalog, items, ranks)
+                rank(narrow, self._trend, (person, person + 1), accumulator, out)
+                ranks[items] = -1
+
+        _for_people(work, len(excluded), self._accumulators, self._new_accumulator, n_jobs)
+        return out
+
+    def strongest(self, voters: Entries, items: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """Return the voter that adds most to the score of each listed item, or -1 if none adds anything."""
+        out = np.empty(items.shape, np.int32), np.empty(items.shape)
+        find = partial(strongest_voters, voters, self._votes, self.dense_voter)
+        new_slots = partial(np.full, len(self.catalog.popularity_rank), -1, np.int32)
+
+        def work(span: slice, slots: np.ndarray) -> None:
+            find((span.start, span.stop), items, slots, out)
+
+        _for_people(work, len(items), self._slots, new_slots, n_jobs)
+        return out[0]
+
+    def _new_accumulator(self) -> Accumulator:
+        n_items = len(self.catalog.popularity_rank)
+        return Accumulator(np.zeros((n_items, 2)), np.empty(n_items + 1, np.int32), np.empty(n_items + RUN))
 
 
-def strongest(
-    voters: Compressed, ballots: Compressed, hub: Hub, items: np.ndarray, n_jobs: int | None
-) -> np.ndarray:
-    """Return the voter that adds most to the score of each listed item, or -1 if none adds anything."""
-    out = np.empty(items.shape, np.int32), np.empty(items.shape)
-    matrices = entries_of(voters), entries_of(ballots), hub
-
-    def work(span: slice, slots: np.ndarray) -> None:
-        strongest_voters(*matrices, (span.start, span.stop), items, slots, out)
-
-    _for_people(work, len(items), partial(np.full, ballots.shape[1], -1, np.int32), n_jobs)
-    return out[0]
+def most_popular(order: np.ndarray, excluded: Compressed, n: int) -> np.ndarray:
+    """Return the first n items of an order that are not in each person's row of `excluded`, or -1."""
+    no_votes = Compressed(
+        (1, len(order)), np.zeros(0, np.float32), np.zeros(2, np.int64), np.zeros(0, np.uint16)
+    )
+    no_voters = Entries(np.zeros(len(excluded) + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0))
+    ranker = Ranker(no_votes, Popularity(order))
+    return ranker.best(no_voters, excluded, n, ranker.catalog).items
 
 
-def _for_people(
-    work: Callable[[slice, Any], None], count: int, scratch: Callable, n_jobs: int | None
-) -> None:
+def narrowed(catalog: Catalog, items: np.ndarray, ranks: np.ndarray) -> Catalog:
+    """Return the catalogue with only some items. It fills `ranks`, which must hold -1 for every item."""
+    ranks[items] = places = catalog.popularity_rank[items]
+    return Catalog(ranks, items[np.argsort(places)[np.count_nonzero(places < 0) :]], is_whole=False)
+
+
+def _entries(rows: Compressed) -> Entries:
+    """Return rows for the kernels, with unsigned columns of 16 or 32 bits."""
+    columns = rows.columns if rows.columns.dtype.kind == "u" else rows.columns.view(np.uint32)
+    return Entries(rows.starts, columns, rows.values)
+
+
+def _dense_voter(votes: Compressed, catalog: Catalog, factors: np.ndarray | float) -> DenseVoter:
+    """Return the voter with the most votes, ready to be looked up, if it has enough to repay that."""
+    lengths = votes.lengths()
+    row = int(lengths.argmax())
+    if lengths[row] < max(tuning.FEWEST_DENSE_VOTES, votes.shape[1] / 4):
+        return _NO_DENSE_VOTER
+    own, values = votes.slice(row, row + 1), np.full(votes.shape[1], np.nan)
+    values[own.columns] = own.values
+    # A dislike alone cannot raise a score, so under a negative weight only positive votes matter.
+    losses = -np.nan_to_num(values), np.fmax(values, 0)
+    orders = [np.lexsort((catalog.popularity_rank, loss * factors)) for loss in losses]
+    return DenseVoter(row, values, np.array(orders, np.int32))
+
+
+def _for_people(work: Callable, count: int, pool: list, new_workspace: Callable, n_jobs: int | None) -> None:
+    """Call ``work(span, workspace)`` on runs of people."""
     if count <= tuning.PEOPLE_PER_TASK:
-        work(slice(0, count), scratch())
+        with_scratch(pool, new_workspace, partial(work, slice(0, count)))
         return
-    spares: list = []
     tasks = list(spans(count, tuning.PEOPLE_PER_TASK))
-    run_tasks(lambda span: with_scratch(spares, scratch, partial(work, span)), tasks, thread_count(n_jobs))
-
-
-def _own_catalogs(catalog: Catalog, rows: np.ndarray, candidates: Compressed) -> Iterator[Catalog]:
-    """Yield the catalogue narrowed to each row of candidates. Each is valid until the next."""
-    standing = np.full_like(catalog.standing, -1)
-    for row in rows.tolist():
-        if row < 0:
-            yield catalog
-            continue
-        items = candidates.columns[candidates.starts[row] : candidates.starts[row + 1]]
-        standing[items] = places = catalog.standing[items]
-        yield Catalog(standing, items[np.argsort(places)[np.count_nonzero(places < 0) :]])
-        standing[items] = -1
+    run_tasks(
+        lambda span: with_scratch(pool, new_workspace, partial(work, span)), tasks, thread_count(n_jobs)
+    )

@@ -1,39 +1,38 @@
 """Rank the items that a user has not rated."""
 
-from collections.abc import Iterator
+import copy
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
 
-from ..data import Compressed
-from ..data.compressed import joined, take_rows
 from ..data.table import Table
-from ..donors.weighting import similarity_scale
-from ..ratings.feedback import Feedback, check_feedback
+from ..metrics import MetricOptions
+from ..ratings.feedback import Kind, check_feedback
 from ..ratings.labels import as_labels, is_single
 from ..ratings.ratings import Ratings
 from ..runtime import check_amount, check_choice, check_count, check_flag, spans, tuning
-from ..search import Neighbors
 from ..spelling import option
-from .base import Model, likings_of
-from .explanations import votes_of_items, votes_of_users
-from .filters import Filters, resolve
+from .base import Model, check_comparable, likings_of
+from .explanations import explanation
+from .filters import allowed_items, resolve
+from .history import History, People, with_times
 from .job import Blocks, Job, user_keys
-from .links import Fitter, learned_links, similar_links, similarity_rows
-from .people import new_people
-from .ranking import catalog_of, hub_of, rank, strongest
-from .similar import FindAll, neighbor_blocks
+from .links import Fitter, ItemLinks, learned_links, similar_links
+from .lists import Lists, Reading, Request, history_and_popularity
+from .people import new_people, recent_events, warn_unknown
+from .popularity import Popularity
 
 DEFAULT_RIDGE = 50
 DEFAULT_K = {"learned": 100, "similarity": 40}
 
 
-class _Request(NamedTuple):
-    """What each person's list is to hold."""
+class ListOptions(TypedDict, total=False):
+    """The keywords that `Recommender.recommend` describes, for the methods that pass them on."""
 
     n: int
-    filters: Filters
+    candidates: Any
+    exclude: Any
     include_seen: bool
     because: bool
 
@@ -62,6 +61,8 @@ class Recommender(Model):
     neutral : float, optional
         The rating that counts neither for nor against an item. By default half the top of the scale.
         Giving it makes the values stars.
+    recency : bool, optional
+        Whether a user's later items, and items that are rising, count more. By default if the ratings have times.
     **options
         As for `kneighbors`, but `missing` defaults to "zero" for cosine, and `shrinkage` to 50 where
         values are skipped and the metric allows it.
@@ -69,27 +70,27 @@ class Recommender(Model):
     Attributes
     ----------
     ratings_ : Ratings
-        What the model was fitted on.
+        What the model was fitted on, without the times.
     feedback_ : str
         What the values were taken to mean.
     neutral_ : float
         The value of `neutral` in use, which is 0 for counts and signed values.
+    recency_ : bool
+        Whether times are in use.
     """
-
-    # `evaluate` tells what the values mean once, so that no fold reads them in another way.
-    _settled: Feedback | None = None
 
     def __init__(
         self,
-        by: str = "item",
+        by: Literal["item", "user"] = "item",
         k: int | None = None,
         metric: str = "cosine",
         *,
-        weights: str | None = None,
+        weights: Literal["learned", "similarity"] | None = None,
         ridge: float = DEFAULT_RIDGE,
-        feedback: str | None = None,
+        feedback: Kind | None = None,
         neutral: float | None = None,
-        **options: Any,
+        recency: bool | None = None,
+        **options: Unpack[MetricOptions],
     ) -> None:
         if weights is None:
             weights = "similarity" if by == "user" else "learned"
@@ -109,6 +110,7 @@ class Recommender(Model):
             )
         check_feedback(feedback, neutral)
         self.feedback, self.neutral = feedback, neutral
+        self.recency = None if recency is None else check_flag(recency, "recency")
 
     def fit(self, ratings: Any) -> Self:
         """Learn from a `Ratings`, a long frame, or anything that `Ratings.from_matrix` takes."""
@@ -116,23 +118,40 @@ class Recommender(Model):
 
     def fit_with(self, ratings: Any, fitter: Fitter) -> Self:
         """Do as `fit`, and leave the long steps to a fitter, such as a cluster's."""
-        ratings = self._accept(ratings)
-        self._meaning = self._settled or ratings.meaning(self.feedback, self.neutral)
-        self.feedback_, self.neutral_ = self._meaning.kind, self._meaning.neutral
-        # A metric of degree 0 is the same in any unit.
-        self._unit = self._meaning.unit if self.checked_options.definition.degree == 0 else 1.0
-        self._liking = likings_of(ratings, self._meaning, in_units=self._unit != 1)
-        self._catalog, options = catalog_of(ratings.rows), self._search_options(needs_similarity=True)
-        if self.by == "user":
-            self._index = self._indexed(self._liking, needs_similarity=True)
-            self._scale = similarity_scale(self._index, self._liking)
-        elif self.weights == "learned":
-            self._links = learned_links(self._liking, self._catalog, options, self.k, self.ridge, fitter)
-        else:
-            self._links = similar_links(self._liking, options, self.k, fitter)
-        self._hub = hub_of(self._liking if self.by == "user" else self._links.weights, self._catalog)
-        self.ratings_ = ratings
+        ratings, times = with_times(ratings, self.recency)
+        check_comparable(ratings, self.checked_options)
+        if times is not None and not self.recency and times.min() == times.max():
+            times = None  # Such as the date of an export.
+        # Let go first, so that a refit does not need the memory of two models.
+        vars(self).pop("_lists", None)
+        meaning = ratings.meaning(self.feedback, self.neutral)
+        options = self._search_options(needs_similarity=True)
+        reading = Reading.of(meaning, meaning.in_basket(ratings.rows.values), options)
+        likings, links = likings_of(ratings, meaning, in_units=reading.unit != 1), None
+        if self.weights == "learned":
+            links = learned_links(likings, options, self.k, self.ridge, fitter)
+        elif self.by == "item":
+            links = similar_links(likings, options, self.k, fitter)
+        return self.assemble(*history_and_popularity(ratings, times, meaning), reading, links)
+
+    def assemble(
+        self, history: History, popularity: Popularity, reading: Reading, links: ItemLinks | None
+    ) -> Self:
+        """Become the fitted model that has these parts, as at the end of `fit` or of `load`."""
+        options = self._search_options(needs_similarity=True)
+        self._lists = Lists(history, popularity, reading, links, self.weights == "learned", options, self.k)
+        self.feedback_, self.neutral_ = reading.meaning.kind, reading.meaning.neutral
+        self.recency_ = popularity.trend is not None
         return self
+
+    @property
+    def fitted(self) -> Lists:
+        """The fitted parts, for files and clusters. Their layout may change in any release."""
+        return self._require_fitted("_lists")
+
+    @property
+    def ratings_(self) -> Ratings:
+        return self._lists.history.ratings
 
     def recommend(
         self,
@@ -143,10 +162,11 @@ class Recommender(Model):
         exclude: Any = None,
         include_seen: bool = False,
         because: bool = False,
+        recent: Any = None,
     ) -> Table:
         """List the n best items that each user has not rated.
 
-        Ties go to the more rated item. An item without votes scores 0, so the most rated items fill
+        Ties go to the more popular item. An item needs no votes to be listed, so popular items fill
         a short list, or that of an unknown user, ahead of any that the neighbours dislike.
 
         Parameters
@@ -162,17 +182,30 @@ class Recommender(Model):
         because : bool
             Add the column because: of the items that the user likes, the one that adds most to the score,
             or None if none adds to it. It needs ``by="item"``.
+        recent : list of items, or dict from item to rating, optional
+            What one user has done since the fit, from the earliest to the latest. The model does not change.
 
         Returns
         -------
         Table
             Columns user, rank (from 1), item, score and n_neighbors (how many voted on the item).
         """
+        lists = self.fitted
+        users = None if users is None else as_labels(users, "users", mixed=True)
+        if recent is not None and (users is None or len(users) != 1):
+            raise ValueError(
+                "recent holds the events of one user, so name exactly one; for many, use updated"
+            )
+        if users is not None and len(users) == 1:
+            # One list needs no job, whose making would take as long as the list.
+            positions, person = self._one_user(users, recent)
+            request = self._request(users, n, candidates, exclude, include_seen, because)
+            return lists.table(users, person, request, positions)
         blocks = self.recommend_blocks(
             users, n=n, candidates=candidates, exclude=exclude, include_seen=include_seen, because=because
         )
-        is_full = len(self._ratings) == len(blocks.job.keys) * len(self._ratings.items)
-        if users is None and is_full and not include_seen:
+        rows = lists.history.rows
+        if users is None and len(rows.values) == rows.shape[0] * rows.shape[1] and not include_seen:
             raise ValueError(
                 "every user has rated every item, so there is nothing to recommend; if a value such as 0 means "
                 '"not rated", name it as na_values in Ratings.from_matrix or read_ratings'
@@ -180,14 +213,15 @@ class Recommender(Model):
         return blocks.joined("the table of recommendations", "use recommend_blocks")
 
     def recommend_blocks(
-        self, users: Any = None, *, n: int = 10, block_rows: int = tuning.ROWS_PER_BLOCK, **choices: Any
+        self, users: Any = None, *, block_rows: int = tuning.ROWS_PER_BLOCK, **choices: Unpack[ListOptions]
     ) -> Blocks:
         """Return the rows of `recommend`, with its options, in tables of whole users and about `block_rows` rows."""
-        keys = user_keys(users, self._ratings.user_lookup)
-        request = self._request(keys.user, n, **choices)
-        size = self._people_per_block(request.n, check_count(block_rows, "block_rows"))
-        most = min(request.n, len(request.filters.catalog.in_order))
-        return Blocks(Job(keys, partial(self._blocks, request, size), most))
+        lists = self.fitted
+        keys = user_keys(users, lists.history.users)
+        request = self._request(keys.user, **choices)
+        size = lists.people_per_block(request.n, check_count(block_rows, "block_rows"))
+        most = min(request.n, len(request.filters.catalog.by_popularity))
+        return Blocks(Job(keys, partial(lists.blocks, request, size), most))
 
     def recommend_for(
         self,
@@ -207,52 +241,113 @@ class Recommender(Model):
             One person, who is labelled "new", or many. A list, or a frame's column of items, is a basket, in
             which each item counts as one event or as the best rating. Unknown items are ignored with a warning.
         """
-        names, rated = self._people_or_basket(ratings)
+        lists, (names, people) = self.fitted, self._new_people(ratings)
         request = self._request(names, n, candidates, exclude, include_seen, because)
+        if len(names) == 1:
+            return lists.table(names, people, request)
+        size = lists.people_per_block(request.n, tuning.ROWS_PER_BLOCK)
+        return Table.concatenate(
+            lists.table(names[span], people.slice(span), request) for span in spans(len(names), size)
+        )
 
-        def block(span: slice) -> Table:
-            liking = self._likings(rated.slice(span.start, span.stop))
-            neighbors = self._nearest_users(liking) if self.by == "user" else None
-            return self._table(names[span], liking, neighbors, request)
-
-        size = self._people_per_block(request.n, tuning.ROWS_PER_BLOCK)
-        return Table.concatenate(map(block, spans(len(names), size)))
-
-    def explain(self, user: Any, item: Any) -> Table:
+    def explain(self, user: Any, item: Any, *, recent: Any = None) -> Table:
         """List the votes behind one score: learned ones by their contribution, and others nearest first.
 
         Parameters
         ----------
         user : label, or one new person as for `recommend_for`
         item : label
+        recent
+            As for `recommend`.
 
         Returns
         -------
         Table
             Columns neighbor, distance, overlap, weight, rating, liking and contribution, which is
             weight × liking and sums to the score. The rating is the user's of the neighbouring item,
-            or the neighbouring user's of the item.
+            or the neighbouring user's of the item. With recency, a last row has the item's recent popularity as
+            its liking, and the column source tells that "trend" from each "vote".
         """
-        ratings, items = self._ratings, as_labels(item, "item")
-        is_label = is_single(user) and not isinstance(user, Ratings)
-        row = ratings.user_lookup.require(as_labels(user, "user")) if is_label else None
-        own = self._people_or_basket(user)[1] if row is None else take_rows(ratings.rows, row)
-        if len(own) != 1 or len(items) != 1:
+        history, items, positions = self.fitted.history, as_labels(item, "item"), None
+        if is_single(user) and not isinstance(user, Ratings):
+            labels = as_labels(user, "user")
+            if recent is None:
+                history.users.require(labels)
+            positions, person = self._one_user(labels, recent)
+        else:
+            person = self._with_recent(self._new_people(user)[1], recent)
+        if len(person.rated) != 1 or len(items) != 1:
             raise ValueError("explain takes one user and one item")
-        (column,) = ratings.item_lookup.require(items)
-        if self.by == "user":
-            neighbors = self._nearest_users(self._likings(own), row)
-            return votes_of_users(ratings, self._meaning, neighbors, self._scale, column)
-        return votes_of_items(ratings, self._meaning, own, self._links, column)
+        return explanation(self.fitted, person, positions, int(history.items.require(items)[0]))
 
-    def _people_or_basket(self, people: Any) -> tuple[np.ndarray, Compressed]:
-        return new_people(people, self._ratings, self._meaning.in_basket(self._ratings.rows.values))
+    def similar_items(
+        self, items: Any = None, n: int = 10, *, candidates: Any = None, exclude: Any = None
+    ) -> Table:
+        """List the items most like each of some items, from the 50 neighbours that the fit kept for each.
 
-    def _likings(self, rated: Compressed) -> Compressed:
-        return self._meaning.likings(rated, in_units=self._unit != 1)
+        Parameters
+        ----------
+        items : label or sequence of labels, optional
+            By default all. An unknown one gets no rows, and a warning.
+        n : int
+        candidates, exclude : items, optional
+            List only these items, and never those.
 
-    def _nearest_users(self, liking: Compressed, own: np.ndarray | None = None) -> Neighbors:
-        return self._index.kneighbors(liking, k=min(self.k, len(self._liking)), exclude=own)
+        Returns
+        -------
+        Table
+            Columns item, rank (from 1), neighbor, similarity and overlap (how many users rated both).
+        """
+        links, known = self.fitted.links, self.fitted.history.items
+        if links is None:
+            raise ValueError(
+                f"a model with {option('by', 'user')} has compared no items; fit one with {option('by', 'item')}, "
+                "or use fastknn.similar_items"
+            )
+        labels = known.labels if items is None else as_labels(items, "items", mixed=True)
+        positions = known.find(labels)
+        if positions.min(initial=0) < 0:
+            warn_unknown(labels[positions < 0])
+            positions = positions[positions >= 0]
+        allowed = allowed_items(known, candidates, exclude)
+        return links.similar.lists(known.labels, positions, check_count(n, "n"), allowed)
+
+    def updated(self, ratings: Any) -> Self:
+        """Return a model that also knows some more events, without learning the weights again.
+
+        Counts add to those of their pair, and any other value replaces an earlier one. New items have no weights
+        until the next fit, so they get into lists only by their popularity. This model stays as it is.
+
+        Parameters
+        ----------
+        ratings : Ratings, or what `fit` takes
+            Only the new events, of any users and items. Without times, they count as the latest.
+        """
+        lists = self.fitted
+        events, times = with_times(ratings, None if self.recency_ else False)
+        both, times = lists.history.with_events(events, times, self.feedback_ == "counts")
+        links = None if lists.links is None else lists.links.with_items(len(both.items))
+        history, popularity = history_and_popularity(both, times, lists.reading.meaning)
+        return copy.copy(self).assemble(history, popularity, lists.reading, links)
+
+    def _one_user(self, labels: np.ndarray, recent: Any) -> tuple[np.ndarray, People]:
+        """Return a user's position, and their ratings."""
+        history = self.fitted.history
+        positions = history.users.find(labels)
+        return positions, self._with_recent(history.people(positions), recent)
+
+    def _with_recent(self, person: People, recent: Any) -> People:
+        if recent is None:
+            return person
+        history, adds = self.fitted.history, self.feedback_ == "counts"
+        events = recent_events(recent, history.items, history.dtype, self.fitted.reading.in_basket, adds)
+        return person.followed_by(events, adds, self.recency_)
+
+    def _new_people(self, people: Any) -> tuple[np.ndarray, People]:
+        lists = self.fitted
+        return new_people(
+            people, lists.history.items, lists.history.dtype, lists.reading.in_basket, self.recency_
+        )
 
     def _request(
         self,
@@ -262,57 +357,12 @@ class Recommender(Model):
         exclude: Any = None,
         include_seen: bool = False,
         because: bool = False,
-    ) -> _Request:
+    ) -> Request:
         if check_flag(because, "because") and self.by == "user":
             raise ValueError(
                 f"{option('because')} names one of the user's own items, so it needs {option('by', 'item')}; "
                 f"with {option('by', 'user')} the votes come from other users"
             )
-        n, filters = check_count(n, "n"), resolve(self._ratings, self._catalog, users, candidates, exclude)
-        return _Request(n, filters, check_flag(include_seen, "include_seen"), bool(because))
-
-    def _people_per_block(self, n: int, block_rows: int) -> int:
-        n_users, n_items = self._liking.shape
-        n_neighbors = min(self.k, n_users) if self.by == "user" else 1
-        return min(block_rows // min(n, n_items), tuning.ROWS_PER_BLOCK // n_neighbors)
-
-    def _blocks(
-        self,
-        request: _Request,
-        size: int,
-        keys: Table,
-        find_all: FindAll | None = None,
-    ) -> Iterator[Table]:
-        labels, users = keys.columns.values()
-        blocks: Iterator[tuple[slice, Neighbors | None]] = ((span, None) for span in spans(len(users), size))
-        if self.by == "user":
-            blocks = neighbor_blocks(self._index, self._liking, users, self.k, size, find_all)
-        for span, neighbors in blocks:
-            yield self._table(labels[span], take_rows(self._liking, users[span]), neighbors, request)
-
-    def _table(
-        self, labels: np.ndarray, liking: Compressed, neighbors: Neighbors | None, request: _Request
-    ) -> Table:
-        if neighbors is None:
-            voters, ballots = liking, self._links.weights
-        else:
-            voters, ballots = similarity_rows(neighbors, self._scale, len(self._liking)), self._liking
-        (catalog, only, never), n_jobs = request.filters, self.checked_options.n_jobs
-        barred = take_rows(liking, np.full(len(liking), -1)) if request.include_seen else liking
-        if never is not None:
-            barred = joined(barred, take_rows(never.items, never.rows(labels)))
-        candidates = None if only is None else (only.rows(labels), only.items)
-        best = rank(voters, ballots, barred, catalog, request.n, n_jobs, candidates, self._hub)
-        found = best.items >= 0
-        (rows, slots), items = found.nonzero(), best.items[found]
-        columns = {
-            "user": labels[rows],
-            "rank": slots + 1,
-            "item": self._ratings.items[items],
-            "score": best.scores[found] if self._unit == 1 else best.scores[found] * self._unit,
-            "n_neighbors": best.votes[found].astype(np.int64),
-        }
-        if request.because:
-            reasons = strongest(voters, ballots, self._hub, best.items, n_jobs)[found]
-            columns["because"] = np.where(reasons >= 0, self._ratings.items[reasons], np.array(None))
-        return Table(columns)
+        n, lists = check_count(n, "n"), self.fitted
+        filters = resolve(lists.history, lists.ranker.catalog, users, candidates, exclude)
+        return Request(n, filters, check_flag(include_seen, "include_seen"), bool(because))

@@ -45,8 +45,8 @@ def balanced(likings: Compressed) -> Compressed:
     lengths, values = likings.lengths(), likings.values
     values = (values / max(values.max(), -values.min())).astype(np.float32, copy=False)
     mean_square = np.square(values).mean(dtype=np.float64)
-    say = np.maximum(lengths, 1) ** -0.5 * (len(values) / np.sqrt(lengths).sum())
-    values *= np.repeat(np.sqrt(say / mean_square).astype(np.float32), lengths)
+    user_weights = np.maximum(lengths, 1) ** -0.5 * (len(values) / np.sqrt(lengths).sum())
+    values *= np.repeat(np.sqrt(user_weights / mean_square).astype(np.float32), lengths)
     return replace(likings, values=values)
 
 
@@ -131,17 +131,17 @@ class Regressions:
         batches = self.batches(items)
         side = padded(self.members.shape[1], TILE)
         # The solver reads as far in each triangle as in the largest.
-        room = (
+        n_cells = (
             max((_triangle(self.sizes[items[places]]).sum() for places in batches), default=0)
             + side**2
             + LANES
         )
         require_memory(
-            4 * (int(room) + n_threads * LANES * side * (side + 2 * LANES)),
+            4 * (int(n_cells) + n_threads * LANES * side * (side + 2 * LANES)),
             f"learning the weights of {self.members.shape[1] - 1:,} neighbours",
             f"lower {option('k')}, or pass {option('weights', 'similarity')}",
         )
-        triangles = np.empty(room, np.float32)
+        triangles = np.empty(n_cells, np.float32)
         rows: list[np.ndarray] = []
         workspaces: list[Workspace] = []
         weights = np.zeros((len(items), self.members.shape[1]), np.float32)
@@ -171,9 +171,7 @@ class Regressions:
         share = math.ceil(tuning.task_cycles(cycles.sum(), n_threads))
         run_tasks(work, list(spans_by_cost(cycles.astype(np.int64), share)), n_threads)
 
-    def _solved(
-        self, systems: Systems, own: np.ndarray, spares: list[Workspace], n_threads: int
-    ) -> np.ndarray:
+    def _solved(self, systems: Systems, own: np.ndarray, pool: list[Workspace], n_threads: int) -> np.ndarray:
         out = np.zeros(systems.members.shape, np.float32)
         side = padded(self.members.shape[1], TILE)
 
@@ -184,7 +182,7 @@ class Regressions:
 
         def work(first: int, stop: int) -> None:
             solve = partial(solve_systems, systems, own, self._long, first, stop)
-            with_scratch(spares, workspace, lambda scratch: solve(scratch, out))
+            with_scratch(pool, workspace, lambda scratch: solve(scratch, out))
 
         cycles = len(out) * side**2 * (side / 6 + self._long.shape[1] / 2 + 8) / LANES
         run_ranges(work, len(out), cycles, n_threads, LANES)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from ..data.compressed import column_lengths, take_rows, transposed
 from ..data.table import Table
 from ..donors.weighting import similarities, similarity_scale
 from ..kernels.scoring.weights import SimilarityScale
-from ..metrics import Options, check_options
-from ..ratings.feedback import check_feedback
+from ..metrics import MetricOptions, Options, check_options
+from ..ratings.feedback import Kind, check_feedback
 from ..ratings.labels import as_labels
 from ..ratings.ratings import as_ratings
 from ..runtime import check_choice, check_count, spans, tuning
@@ -35,9 +35,9 @@ def similar_items(
     *,
     k: int = 10,
     metric: str = "cosine",
-    feedback: str | None = None,
+    feedback: Kind | None = None,
     neutral: float | None = None,
-    **options: Any,
+    **options: Unpack[MetricOptions],
 ) -> Table:
     """List the k nearest other items for some items, or for all.
 
@@ -72,9 +72,9 @@ def similar_users(
     *,
     k: int = 10,
     metric: str = "cosine",
-    feedback: str | None = None,
+    feedback: Kind | None = None,
     neutral: float | None = None,
-    **options: Any,
+    **options: Unpack[MetricOptions],
 ) -> Table:
     """List the k nearest other users, as `similar_items` does for items.
 
@@ -88,7 +88,7 @@ def similar_users(
     )
 
 
-def _whole(ratings: Any, labels: Any, *, by: str, **options: Any) -> Table:
+def _whole(ratings: Any, labels: Any, *, by: Literal["item", "user"], **options: Any) -> Table:
     table = Table.concatenate(similar_blocks(ratings, labels, by=by, **options))
     if labels is None and not len(table):
         raise ValueError(
@@ -99,7 +99,12 @@ def _whole(ratings: Any, labels: Any, *, by: str, **options: Any) -> Table:
 
 
 def similar_blocks(
-    ratings: Any, labels: Any = None, *, by: str, block_rows: int = tuning.ROWS_PER_BLOCK, **options: Any
+    ratings: Any,
+    labels: Any = None,
+    *,
+    by: Literal["item", "user"],
+    block_rows: int = tuning.ROWS_PER_BLOCK,
+    **options: Any,
 ) -> Blocks:
     """Return the rows of `similar_users` or `similar_items` in tables of about `block_rows` rows."""
     return Blocks(SimilarRows(ratings, by=by, **options).job(labels, block_rows))
@@ -115,7 +120,7 @@ class SimilarRows:
         by: str,
         k: int = 10,
         metric: str = "cosine",
-        feedback: str | None = None,
+        feedback: Kind | None = None,
         neutral: float | None = None,
         **options: Any,
     ) -> None:

@@ -26,8 +26,9 @@ def lists_only(*flags):
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
-        ([], {"split": "latest"}),
-        (["--split", "time", "-n", 3], {"split": "time", "n": 3}),
+        ([], {"split": "time"}),
+        (["--split", 3000], {"split": 3000}),
+        (["--split", "latest", "-n", 3], {"split": "latest", "n": 3}),
         (["--folds", 2], {"split": "random", "folds": 2}),
     ],
 )
@@ -55,11 +56,11 @@ def test_every_combination_and_the_best_as_flags(run, log):
         )
         for k, ridge in settings
     }
-    expected = fk.evaluate(log, models, split="latest")[1:]
+    expected = fk.evaluate(log, models, split="time")[1:]
     found = result.frame.set_index("model").ndcg
     assert found.to_dict() == pytest.approx(dict(zip(expected.model, expected.ndcg, strict=True)))
     best = result.err.rpartition("Best flags for fastknn recommend: ")[2].split()
-    lists = models[found[:-1].idxmax()].fit(log).recommend()
+    lists = models[found[:-2].idxmax()].fit(log).recommend()
     assert run("recommend", "log.csv", "--no-predicted", *best).frame.score.tolist() == pytest.approx(
         lists.score
     )
@@ -106,17 +107,33 @@ def test_lists_of_another_tool(run, log):
     run("recommend", "log.csv", "-n", 5).frame[::-1].to_csv("our lists.csv", index=False)
     flags = "--lists", "our lists.csv", "--test", "test.jsonl", "-n", 5, "--threshold", 8
     beside, alone = run("evaluate", "log.csv", *flags).frame, run("evaluate", *flags, "--plot", "p.svg").frame
-    assert beside.model.tolist() == ["our lists.csv", "cosine", "popularity"]
+    assert beside.model.tolist() == ["our lists.csv", "cosine", "popularity", "recent popularity"]
     assert alone.ndcg.tolist() == pytest.approx([beside.ndcg[0]])
     # Users who come only in the test get the popular items from a model, but are not in the file.
     assert 0.95 * beside.ndcg[1] < beside.ndcg[0] <= beside.ndcg[1]
     assert Path("p.svg").exists()
 
 
+@pytest.mark.parametrize("name", ["rating", "Prediction", "score"])
+def test_predictions_of_another_tool(run, log, name):
+    test = log[log.timestamp >= 3000]
+    log[log.timestamp < 3000].to_csv("log.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    test.assign(**{name: 7}).to_csv("theirs.csv", index=False)
+    flags = "--predictions", "theirs.csv", "--test", "test.csv"
+    beside, alone = run("evaluate", "log.csv", *flags).frame, run("evaluate", *flags).frame
+    assert beside.model.tolist() == ["theirs.csv", "vote", "biases"]
+    assert [beside.mae[0], alone.mae.item()] == pytest.approx([(test.rating - 7).abs().mean()] * 2)
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         ("--lists log.csv", "give --test"),
+        ("--predictions log.csv", "give --test"),
+        ("--lists log.csv --test log.csv", "use --predictions"),
+        ("--split newest", "must be one of"),
+        ("--split 2024-01-01", "among the times"),
         ("--test log.csv --split time", "a split already"),
         ("--folds 3 --split latest", "one cut"),
         ("-k 5 -k 0", "Invalid value"),

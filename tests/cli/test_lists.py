@@ -55,3 +55,17 @@ def test_new_users_in_a_file_get_the_same_as_from_python(run, example, users):
     assert found.frame["user"].astype(str).tolist() == list(map(str, expected.user))
     assert found.frame["item"].tolist() == expected.item.tolist()
     assert "unknown_user" in run("predict", "--users-file", "users.csv").frame.source.tolist()
+
+
+def test_times_are_used_unless_turned_off(run, films):
+    log = pd.read_csv("ratings.csv")
+    log.assign(timestamp=log.index % 97).to_csv("log.csv", index=False)
+    found = run("recommend", "log.csv")
+    assert "(--no-recency)" in found.err
+    assert found.frame.score.tolist() == pytest.approx(
+        fk.Recommender().fit(fk.read_ratings("log.csv")).recommend().score
+    )
+    assert run("recommend", "log.csv", "--no-recency").out == run("recommend", "ratings.csv").out != found.out
+    log.assign(timestamp="01/02/2024").to_csv("log.csv", index=False)
+    unread = run("recommend", "log.csv")
+    assert (unread.out, "--time-format" in unread.err) == (run("recommend", "ratings.csv").out, True)

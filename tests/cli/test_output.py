@@ -115,7 +115,7 @@ def test_files_hold_what_a_pipe_gets(run):
 )
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_memory_that_runs_out_is_not_blamed_on_the_input(run, monkeypatch, cause, wrapped):
-    def load(*_):
+    def load(*_, **__):
         if wrapped:
             raise ValueError("it is damaged") from cause
         raise cause

@@ -45,17 +45,25 @@ def test_errors_agree_with_the_oracle(result, name, fewest):
 
 @pytest.mark.parametrize(("name", "k"), [("r", 5), ("popularity", 0)])
 def test_list_measures_agree_with_the_oracle(result, name, k):
-    threshold, judged, shown = 4, [], []
+    threshold, judged, shown, known = 4, [], [], []
     for train, test in splits():
         lists = [reference.recommend(train, user, **{**RECOMMENDER, "k": k})[0] for user in range(len(X))]
         shown.append(len(np.unique(lists)) / X.shape[1])
+        rated = ~np.isnan(train)
+        known += list(rated.sum(axis=0)[np.concatenate(lists)] / rated.any(axis=1).sum())
         for items, relevant in zip(lists, test & (threshold <= X), strict=True):
             if relevant.any():
                 order, hits = np.zeros(X.shape[1]), relevant[items].sum()
                 order[items] = np.arange(10, 0, -1)
-                judged.append([ndcg_score([relevant], [order], k=10), hits / relevant.sum(), hits / 10])
-    found = [result[name][measure] for measure in ("ndcg", "recall", "precision", "catalog_coverage")]
-    assert found == pytest.approx([*np.mean(judged, axis=0), np.mean(shown)])
+                reciprocal = max(relevant[items] / np.arange(1, len(items) + 1))
+                judged.append(
+                    [ndcg_score([relevant], [order], k=10), hits / relevant.sum(), hits / 10, reciprocal]
+                )
+    found = [
+        result[name][measure]
+        for measure in ("ndcg", "recall", "precision", "mrr", "catalog_coverage", "popularity")
+    ]
+    assert found == pytest.approx([*np.mean(judged, axis=0), np.mean(shown), np.mean(known)])
 
 
 def test_differences_are_from_the_first_of_each_kind(result):

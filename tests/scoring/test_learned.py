@@ -134,3 +134,17 @@ def test_the_systems_are_never_all_held(monkeypatch):
     tracemalloc.stop()
     # They would take 124 MB, and a float32 matrix of all pairs 144 MB.
     assert peak < 60e6
+
+
+def test_a_catalogue_past_16_bits_gives_the_same_lists():
+    X = sample(stars=False)
+    narrow, wide = (
+        fk.Recommender(k=5, neutral=3).fit(
+            sparse.hstack([sparse.csr_array((30, gap)), fk.Ratings.from_matrix(X).matrix])
+        )
+        for gap in (1, 2**16)
+    )
+    np.testing.assert_array_equal(narrow.recommend(1, n=3).item - 1, wide.recommend(1, n=3).item - 2**16)
+    np.testing.assert_array_equal(
+        narrow.similar_items(1).neighbor - 1, wide.similar_items(2**16).neighbor - 2**16
+    )

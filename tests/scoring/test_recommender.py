@@ -7,9 +7,11 @@ import pytest
 import fastknn as fk
 from fastknn import reference
 from fastknn.data import Dense
+from fastknn.data.compressed import entries_of
 from fastknn.runtime import tuning
 from fastknn.scoring.people import UnknownItemWarning
-from fastknn.scoring.ranking import catalog_of, rank
+from fastknn.scoring.popularity import Popularity
+from fastknn.scoring.ranking import Ranker
 
 from .samples import F, N, assert_same, sample
 
@@ -181,13 +183,14 @@ def test_long_catalogues_are_ranked_as_a_full_sort_would(n, rated, step):
     )
     barred = np.where(rng.random(shape) < 0.2, 1.0, N)
     voting, voted, barring = (Dense(X.shape, X).compressed() for X in (voters, ballots, barred))
-    catalog = catalog_of(voted)
-    best = rank(voting, voted, barring, catalog, n, 1)
+    ranker = Ranker(voted, Popularity.of(voted))
+    catalog = ranker.catalog
+    best = ranker.best(entries_of(voting), barring, n, catalog)
     for person in range(6):
         terms = voters[person, :, None] * ballots
         scores = np.nansum(terms, axis=0)
         scores[np.isnan(terms[voters[person] > 0]).all(axis=0) & (scores > 0)] = 0
-        order = np.lexsort((catalog.standing, -scores))
+        order = np.lexsort((catalog.popularity_rank, -scores))
         expected = order[np.isnan(barred[person, order])][:n]
         np.testing.assert_array_equal(best.items[person], expected)
         np.testing.assert_allclose(best.scores[person], scores[expected], atol=1e-12)
@@ -260,9 +263,9 @@ def test_a_voter_for_nearly_everything_is_looked_up_with_the_same_lists(settings
         X[0, :140] = rng.integers(1, 6, 140)
     settings = {"neutral": 3, "k": 60, **settings}
     plain = fk.Recommender(**settings).fit(X)
-    monkeypatch.setattr(tuning, "SHORTEST_HUB", 1)
+    monkeypatch.setattr(tuning, "FEWEST_DENSE_VOTES", 1)
     model = fk.Recommender(**settings).fit(X)
-    assert (plain._hub.voter, model._hub.voter) == (-1, 0)
+    assert [each.fitted.ranker.dense_voter.row for each in (plain, model)] == [-1, 0]
     for choices in {}, {"include_seen": True}, {"exclude": range(20, 90), "candidates": {2: range(50)}}:
         expected, table = (
             each.recommend(n=n, because="by" not in settings, **choices) for each in (plain, model)
@@ -272,7 +275,7 @@ def test_a_voter_for_nearly_everything_is_looked_up_with_the_same_lists(settings
 
 def test_repr_shows_the_settings_in_use():
     assert repr(fk.Recommender(metric="pearson", min_overlap=3).fit(F)) == (
-        "Recommender(by='item', k=100, weights='learned', ridge=50.0, feedback='stars', neutral=None, "
+        "Recommender(by='item', k=100, weights='learned', ridge=50.0, feedback='stars', neutral=None, recency=None, "
         "metric='pearson', min_overlap=3, shrinkage=50)"
     )
 

@@ -84,3 +84,39 @@ def test_bad_input_is_named():
         fk.similar_items([[1, 2, None], [None, 4, 5]], metric="pearson")
     with pytest.raises(ValueError, match="cosine"):
         fk.similar_items(np.ones((3, 3)), metric="pearson")
+
+
+@pytest.mark.parametrize("settings", [{}, {"weights": "similarity"}, {"metric": "pearson"}], ids=str)
+def test_a_model_lists_its_fitted_neighbours_by_shrunk_similarity(settings):
+    X = sample(60, 90, 0.2, stars=False)
+    model, liking = fk.Recommender(k=70, neutral=3, **settings).fit(X), X - 3
+    options = {"metric": "cosine", "missing": "zero"}
+    if not settings:
+        liking /= np.maximum((~np.isnan(X)).sum(axis=1, keepdims=True), 1) ** 0.25
+    if "metric" in settings:
+        options = {"metric": "pearson", "shrinkage": 50}
+    overlap = reference.pairwise_overlap(X.T)
+    similarity = np.nan_to_num(1 - reference.pairwise_distances(liking.T, **options)) * (1 - np.eye(90))
+    if "metric" not in settings:
+        similarity *= (overlap - 0.9) / (overlap + 9.1)
+    table = model.similar_items(n=99)
+    assert list(table.columns) == ["item", "rank", "neighbor", "similarity", "overlap"]
+    np.testing.assert_array_equal(table.overlap, overlap[table.item, table.neighbor])
+    np.testing.assert_allclose(table.similarity, similarity[table.item, table.neighbor], rtol=1e-3, atol=1e-6)
+    best = -np.sort(-similarity)[:, :50]
+    np.testing.assert_allclose(table.similarity, best[best > 1e-12], rtol=1e-3, atol=1e-6)
+
+
+def test_a_model_filters_similar_items_before_it_counts_them():
+    model = fk.Recommender().fit(
+        fk.Ratings.from_matrix(sample(), items=[f"film {each}" for each in range(24)])
+    )
+    whole = model.similar_items("film 2", n=99).neighbor.tolist()
+    with pytest.warns(fk.UnknownItemWarning, match="'gone'"):
+        table = model.similar_items(["film 2", "gone", "film 2"], 2, candidates=whole[:4], exclude=whole[0])
+    assert (table.neighbor.tolist(), table.rank.tolist()) == (whole[1:3] * 2, [1, 2, 1, 2])
+    assert len(model.similar_items([])) == len(model.similar_items("film 2", candidates=[])) == 0
+    with pytest.raises(ValueError, match="same for all users"):
+        model.similar_items("film 2", exclude={0: ["film 1"]})
+    with pytest.raises(ValueError, match="compared no items"):
+        fk.Recommender(by="user").fit(F).similar_items(0)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...data.table import Table
-from ...evaluation.comparison import evaluate
-from ...evaluation.splits import why_not_by_time
-from ...io import read_lists
+from ...evaluation.comparison import BASELINES, evaluate
+from ...evaluation.given import read_table
+from ...evaluation.splits import check_split, why_not_by_time
+from ...io import FileError, read_lists
+from ...ratings.column_names import names_predictions
 from ...ratings.feedback import usual_value
 from ...ratings.ratings import Ratings
 from ...requirements import require
@@ -42,31 +44,24 @@ def run_evaluation(
     plot: Path | None,
     output: Output,
 ) -> None:
-    """Judge a model for each combination of `values`, which holds the options of each kind, and any lists."""
+    """Judge a model for each combination of `values`, which holds the options of each kind, and any given results."""
     if plot is not None:
         require("matplotlib", extra="cli")
     stated = values["recommender"].get("feedback", [])
     feedback = stated[0] if len(stated) == 1 else None
-    timed = not (evaluation.test or evaluation.folds or evaluation.split == "random")
+    check_split(evaluation.split or "random")
+    paths = {"predictor": evaluation.predictions or [], "recommender": evaluation.lists or []}
+    given = [_given(path, kind, source) for kind, each in paths.items() for path in each]
     ratings, rivals = None, []
-    if source.ratings is not None or not evaluation.lists:
+    if source.ratings is not None or not given:
+        timed = not (evaluation.folds or evaluation.split == "random")
         ratings = load(source, feedback=feedback, timed=timed).ratings
-        rivals = candidates(
-            _to_try(
-                ratings,
-                values,
-                "recommender" if evaluation.lists else evaluation.only,
-                bool(evaluation.lists),
-            )
-        )
+        kinds = [kind for kind in values if paths[kind] or (not given and evaluation.only in (None, kind))]
+        rivals = candidates(_to_try(ratings, values, kinds, bool(given)))
     elif any(values.values()):
         raise ValueError(
-            "model flags need RATINGS to fit on. Give them, or leave the flags out to judge only the lists."
+            "model flags need RATINGS to fit on. Give them, or leave the flags out to judge only the files."
         )
-    lists = [
-        Candidate("recommender", path, "", read_lists(path, source.read_options()))
-        for path in evaluation.lists or ()
-    ]
     settings: dict[str, Any] = {
         "n": evaluation.n,
         "threshold": evaluation.threshold,
@@ -83,9 +78,10 @@ def run_evaluation(
     with progress_bar(len(rivals) * settings.get("folds", 1), output.shows_progress) as advance:
         for rival in rivals:
             rival.model.on_fit = lambda: advance(1)
-        table = evaluate(ratings, {f"{one.kind} {one.name}": one.model for one in lists + rivals}, **settings)
-    table = Table(table.columns | {"model": [name.split(" ", 1)[-1] for name in table.model]})
-    kinds = [kind for kind in _MEASURES if any(one.kind == kind for one in lists + rivals)]
+        table = evaluate(ratings, {f"{one.kind} {one.name}": one.model for one in given + rivals}, **settings)
+    names = [row["model"].removeprefix(f"{row['kind']} ") for row in table]
+    table = Table(table.columns | {"model": names})
+    kinds = [kind for kind in _MEASURES if any(one.kind == kind for one in given + rivals)]
     table = table[np.isin(table.kind, kinds)]
     if "recommender" in kinds:
         everyone = settings.get("test") or ratings
@@ -110,14 +106,33 @@ def run_evaluation(
         say(f"Drew the comparison in {plot}.")
 
 
+def _given(path: str, kind: str, source: Input) -> Candidate:
+    """Return another tool's results, which must be of the kind that their flag says."""
+    table = read_lists(path, source.read_options())
+    if kind == "predictor":
+        columns = {name: column for name, column in table.columns.items() if name != "rank"}
+        if "score" in columns:
+            scores = columns.pop("score")
+            # Beside the true ratings or alone, but not beside predictions under their own name.
+            columns = columns if any(map(names_predictions, columns)) else columns | {"prediction": scores}
+        table = Table(columns)
+    has_predictions = read_table(table).predictions is not None
+    if kind == "predictor" and not has_predictions:
+        raise FileError(f'{path}: it has no predictions. Head their column "prediction".')
+    if kind == "recommender" and has_predictions:
+        raise FileError(
+            f"{path}: it has ratings but no rank or score. If they are predictions, use --predictions."
+        )
+    return Candidate(kind, path, "", table)
+
+
 def _to_try(
-    ratings: Ratings, values: dict[str, dict[str, list]], only: str | None, beside_lists: bool
+    ratings: Ratings, values: dict[str, dict[str, list]], kinds: list[str], beside_given: bool
 ) -> dict[str, dict[str, list]]:
     """Return the options of the kinds of model that suit the ratings, each with its metrics."""
-    kinds = [only] if only else list(values)
     # The usual metrics are compared only if nothing else is.
-    one_metric = beside_lists or any(len(each) > 1 for own in values.values() for each in own.values())
-    if only != "predictor":
+    one_metric = beside_given or any(len(each) > 1 for own in values.values() for each in own.values())
+    if "recommender" in kinds:
         feedback, neutral = (values["recommender"].get(name, [None]) for name in ("feedback", "neutral"))
         stated = feedback[0] if len(feedback) == 1 else None
         kind = ratings.meaning(stated, neutral[0] or None).kind
@@ -132,12 +147,10 @@ def _split(ratings: Ratings, evaluation: Evaluation, n_models: int) -> dict[str,
     """Choose what to hold out, and say so. Random folds flatter a model, so times are used if there are any."""
     split, why = evaluation.split or "random", ""
     if evaluation.split is None and ratings.events is not None:
-        reason = why_not_by_time(ratings, "latest")
-        split, why = (
-            ("random", f", since {reason}") if reason else ("latest", ", since the ratings have times")
-        )
+        reason = why_not_by_time(ratings, "time")
+        split, why = ("random", f", since {reason}") if reason else ("time", ", since the ratings have times")
     folds = evaluation.folds or _FOLDS
-    held_out = _HELD_OUT[split].format(folds=folds)
+    held_out = _HELD_OUT.get(split, "all after that moment").format(folds=folds)
     say(f"Judging {n_models} model{'s' * (n_models > 1)} on {held_out} ({as_flag('split', split)}){why}.")
     return {"split": split} | ({"folds": folds} if split == "random" else {})
 
@@ -150,8 +163,9 @@ def _say_best(table: Table, flags: dict[str, str]) -> None:
     merit = -table.rmse if is_predictor else table.ndcg
     place = max(np.flatnonzero(np.isin(table.model, list(flags))), key=merit.__getitem__)
     best = table[int(place)]
-    if merit[-1] >= merit[place]:
-        say(f"Note: no model beats the baseline {table.model[-1]!r}.")
+    baseline = max(np.flatnonzero(np.isin(table.model, list(BASELINES))), key=merit.__getitem__)
+    if merit[baseline] >= merit[place]:
+        say(f"Note: no model beats the baseline {table.model[baseline]!r}.")
     elif place and best["low"] <= 0 <= best["high"]:
         say(f"Note: the best is not clearly better than the first, {table.model[0]!r}.")
     say(f"Best flags for fastknn {'predict' if is_predictor else 'recommend'}: {flags[best['model']]}")

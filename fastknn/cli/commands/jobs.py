@@ -38,9 +38,12 @@ def recommend_job(
     only, never = item_filters(data, listing)
     users, person = _people(data, people, listing.basket)
     model = fitted(Recommender(**options), data.ratings, scheduler)
+    data.ratings.events = None  # The log takes more memory than the ratings, and has served.
     choices = {"n": n, "candidates": only, "exclude": never, "include_seen": listing.include_seen}
     choices["because"] = model.by == "item" if listing.because is None else listing.because
     say(_reading(model.feedback_, model.neutral_))
+    if model.recency_:
+        say("The ratings have times, so later and rising items count more (--no-recency).")
     predictor, newcomer, values = None, None, data.ratings.rows.values
     # A neutral of 0 lets counts stand as they are, and they still are no ratings.
     kind = data.ratings.meaning().kind if model.neutral == 0 else model.feedback_

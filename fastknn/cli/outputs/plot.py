@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...data.table import Table
+from ...evaluation.comparison import BASELINES
 
 _PANELS = {
     "predictor": ("rmse", "Predicting ratings", "RMSE (lower is better)"),
@@ -37,7 +38,7 @@ def draw_comparison(table: Table, n: int = 10) -> Figure:
 
 def _draw_panel(axes: Any, table: Table, measure: str, title: str, label: str) -> None:
     values, places = table[measure], np.arange(len(table))
-    colors = [_BASELINE if name in ("biases", "popularity") else _MODEL for name in table.model]
+    colors = [_BASELINE if name in BASELINES else _MODEL for name in table.model]
     axes.axvline(values[0], color=_MODEL, linewidth=0.8, linestyle=":")
     axes.hlines(places, values[0] + table.low, values[0] + table.high, colors=colors, linewidth=2)
     axes.scatter(values, places, color=colors, zorder=3)

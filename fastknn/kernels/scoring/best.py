@@ -1,4 +1,4 @@
-"""Keep the best n of one person's tallied items."""
+"""Turn one person's summed votes into scores, and keep the best n."""
 
 from typing import NamedTuple
 
@@ -10,75 +10,82 @@ from ..simd.memory import Memory
 from ..simd.tracing import traced
 from .runs import RUN, pad_run
 
+# The vote of a liked item adds this to the count of votes as well, which marks the item voted on at no cost.
+LIKED = 2.0**26
+
 
 class Catalog(NamedTuple):
     """Which items may be listed, and how ties between them fall."""
 
-    standing: np.ndarray  # int32 (items,): the lower wins a tie, and -1 is never listed.
-    in_order: np.ndarray  # int32: the items that may be listed, by standing.
+    popularity_rank: np.ndarray  # int32 (items,): the lower wins a tie, and -1 is never listed.
+    by_popularity: np.ndarray  # int32: all items that may be listed, and perhaps some others, by rank
+    is_whole: bool = True  # Whether no rank is -1
 
 
-class Tally(NamedTuple):
-    """Scratch with a slot for each item."""
+class Accumulator(NamedTuple):
+    """A workspace with a slot for each item: the sparse accumulator of Gilbert, Moler and Schreiber (1992)."""
 
-    sums: np.ndarray  # float64 (items, 2): the score and the number of votes. It starts and ends as zeros.
-    touched: np.ndarray  # int32, with one slot to spare
-    scores: np.ndarray  # float64, with RUN slots to spare: those of the items in the running, side by side
+    sums: np.ndarray  # float64 (items, 2): the sum and the count of the votes. It starts and ends as zeros.
+    touched: np.ndarray  # int32, with one slot to spare: the items that compete, unless all do
+    scores: np.ndarray  # float64, with RUN slots to spare: their scores, side by side
+
+
+@inline
+def is_dropped(total: float, count: float) -> bool:
+    """Tell whether an item gains from dislikes alone. A dislike times a negative weight is only noise."""
+    return (count < LIKED) & (total > 0)
 
 
 @inline
 def keep_best(
-    tally: Tally, n_touched: int, has_zeros: bool, catalog: Catalog, items: np.ndarray, scores: np.ndarray
+    accumulator: Accumulator,
+    n_touched: int,
+    catalog: Catalog,
+    trend: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    """Select with a heap whose root is the worst item kept, then sort it.
-
-    With `has_zeros`, the noted items include any that may be listed without a vote.
-    """
-    running = tally.touched[:n_touched] if n_touched >= 0 else catalog.in_order
-    found = tally.scores[: _line_up(tally, running, catalog)]
-    floor, filled = _floor(found, len(items)), 0
-    # Starting from the popular items that score 0 means that no other zero can belong in the list.
-    if floor <= 0 and not has_zeros:
-        for item in catalog.in_order:
-            if filled == len(items):
-                floor = 0.0
-                break
-            if tally.sums[item, 0] == 0:
-                filled += 1
-                items[-filled], scores[-filled] = item, 0.0
-    for slot in range(len(items) - filled):
+    """Select among the touched items, or among all if `n_touched` is -1, with a heap whose root is the worst kept."""
+    ranks = catalog.popularity_rank
+    found = accumulator.scores[: _gather_scores(accumulator, n_touched, catalog, trend)]
+    floor = _floor(found, len(items))
+    for slot in range(len(items)):
         items[slot], scores[slot] = -1, -np.inf
     for start in range(0, len(found), RUN):
         passed = _reaching(found, start, max(floor, scores[0]))
         while passed:
             place, passed = start + lowest_one(passed), passed & (passed - 1)
-            item, score = int(running[place]), found[place]
-            if (has_zeros or score != 0) and _is_worse(items[0], scores[0], item, score, catalog.standing):
-                _replace_root(items, scores, len(items), item, score, catalog.standing)
+            item = int(accumulator.touched[place]) if n_touched >= 0 else place
+            if _is_worse(items[0], scores[0], item, found[place], ranks):
+                _replace_root(items, scores, len(items), item, found[place], ranks)
     for size in range(len(items) - 1, 0, -1):
         last, score = items[size], scores[size]
         items[size], scores[size] = items[0], scores[0]
-        _replace_root(items, scores, size, last, score, catalog.standing)
+        _replace_root(items, scores, size, int(last), score, ranks)
 
 
 @inline
-def _line_up(tally: Tally, running: np.ndarray, catalog: Catalog) -> int:
-    """Put these items' scores side by side, with NaN for any that is barred, and return their padded number."""
-    for place in range(len(running)):
-        tally.scores[place] = tally.sums[np.uint32(running[place]), 0]
-    if len(catalog.in_order) < len(catalog.standing):
-        for place in range(len(running)):
-            if catalog.standing[np.uint32(running[place])] < 0:
-                tally.scores[place] = np.nan
-    return pad_run(tally.scores, len(running))
+def _gather_scores(accumulator: Accumulator, n_touched: int, catalog: Catalog, trend: np.ndarray) -> int:
+    """Put the competing items' scores side by side, with NaN for any not to be listed. Return their padded number."""
+    sums, touched, scores = accumulator
+    count = n_touched if n_touched >= 0 else len(sums)
+    for place in range(count):
+        item = np.uint32(touched[place] if n_touched >= 0 else place)
+        score = 0.0 if is_dropped(sums[item, 0], sums[item, 1]) else sums[item, 0]
+        scores[place] = score * trend[item, 0] + trend[item, 1] if len(trend) else score
+    if not catalog.is_whole:
+        for place in range(count):
+            if catalog.popularity_rank[np.uint32(touched[place] if n_touched >= 0 else place)] < 0:
+                scores[place] = np.nan
+    return pad_run(scores, count)
 
 
 @inline
 def _floor(found: np.ndarray, n: int) -> float:
     """Return a score that at least n reach, and as a rule few more. That spares the heap most of its work.
 
-    The scores are dealt into RUN piles, of which the one with the n-th highest top sets the floor. A longer list
-    takes an equal share from each of several stretches.
+    Each of RUN lanes keeps the highest of every RUN-th score, and the n-th highest lane is the floor. For a longer
+    list the scores are cut into stretches, each of which must hold an equal share of the n.
     """
     n_stretches, n_runs = (2 * n + RUN - 1) // RUN, len(found) // RUN
     floor = np.inf
@@ -131,21 +138,21 @@ def _reaching(found: Memory, start: Lanes, floor: Lanes) -> Lanes:
 
 
 @inline
-def _is_worse(item: int, score: float, other: int, other_score: float, standing: np.ndarray) -> bool:
+def _is_worse(item: int, score: float, other: int, other_score: float, ranks: np.ndarray) -> bool:
     if score != other_score:
         return score < other_score
-    return other >= 0 and (item < 0 or standing[item] > standing[other])
+    return other >= 0 and (item < 0 or ranks[item] > ranks[other])
 
 
 @inline
 def _replace_root(
-    items: np.ndarray, scores: np.ndarray, size: int, item: int, score: float, standing: np.ndarray
+    items: np.ndarray, scores: np.ndarray, size: int, item: int, score: float, ranks: np.ndarray
 ) -> None:
     slot, child = 0, 1
     while child < size:
         if child + 1 < size:
-            child += _is_worse(items[child + 1], scores[child + 1], items[child], scores[child], standing)
-        if not _is_worse(items[child], scores[child], item, score, standing):
+            child += _is_worse(items[child + 1], scores[child + 1], items[child], scores[child], ranks)
+        if not _is_worse(items[child], scores[child], item, score, ranks):
             break
         items[slot], scores[slot] = items[child], scores[child]
         slot, child = child, 2 * child + 1

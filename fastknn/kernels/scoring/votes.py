@@ -1,4 +1,9 @@
-"""Add up weighted votes for items, and keep each person's best: a sparse product with top-n fused in."""
+"""Add up weighted votes for items, and keep each person's best: a sparse product with top-n fused in.
+
+Row p of `voters` weighs those who vote in person p's list, and row v of `votes` has voter v's vote for some items.
+By item, the voters are the person's own items, weighed by their likings. By user, they are the person's neighbours.
+`trend` has no rows, or for each item a factor and a bonus: score = factor × sum of votes + bonus.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,25 +14,23 @@ from ..jit import inline, kernel
 from ..simd.lanes import Lanes, constant, joined, where
 from ..simd.memory import Memory
 from ..simd.tracing import traced
-from .best import Catalog, Tally, keep_best
+from .best import LIKED, Accumulator, Catalog, is_dropped, keep_best
 
 # Entries that are all read before any is written. On many hosts a load waits for the address of every earlier store.
 GROUP = 8
-# A vote with a positive weight adds this to its item's count as well, which marks the item at no cost.
-_LIKED = 2.0**26
 
 
-class Hub(NamedTuple):
-    """One voter whose ballot covers much of the catalogue, such as an item that everyone rated.
+class DenseVoter(NamedTuple):
+    """One voter who votes on much of the catalogue, such as an item that everyone rated.
 
-    Walking it for each person would cost people × items. So it is looked up for the items that have other votes,
-    and of the rest only its best few are in the running.
+    Walking its votes for each person would cost people × items. So they are looked up for the items that have other
+    votes, and of the remaining items only the best few compete.
     """
 
-    voter: int  # −1 if there is none
-    values: np.ndarray  # float64 (items,), with NaN for an item that is not on its ballot
+    row: int  # −1 if there is none
+    values: np.ndarray  # float64 (items,), with NaN for an item that it does not vote on
     orders: np.ndarray
-    """int32 (2, items): for a positive and for a negative weight, by falling score and then by standing."""
+    """int32 (2, items): for a positive and for a negative weight, by falling gain and then by popularity."""
 
 
 class Ranking(NamedTuple):
@@ -35,51 +38,53 @@ class Ranking(NamedTuple):
 
     items: np.ndarray  # int32
     scores: np.ndarray  # float64
-    votes: np.ndarray  # int32
+    n_votes: np.ndarray  # int64
 
 
 @kernel
 def rank_items(
     voters: Entries,
-    ballots: Entries,
-    hub: Hub,
-    rated: Entries,
+    votes: Entries,
+    dense: DenseVoter,
+    excluded: Entries,
     catalog: Catalog,
+    trend: np.ndarray,
     people: tuple[int, int],
-    tally: Tally,
+    accumulator: Accumulator,
     out: Ranking,
 ) -> None:
-    """Rank items by the rows of `voters @ ballots` for a range of people, leaving out what each has rated."""
-    sums = tally.sums
+    """Rank items by the rows of `voters @ votes` for a range of people, leaving out each one's row of `excluded`."""
+    sums = accumulator.sums
     for person in range(people[0], people[1]):
-        n_touched, hub_weight = _collect_votes(voters, ballots, hub, person, tally)
-        own = rated.columns[rated.starts[person] : rated.starts[person + 1]]
+        n_touched, dense_weight = _collect_votes(voters, votes, dense, person, accumulator)
+        own = excluded.columns[excluded.starts[person] : excluded.starts[person + 1]]
         for item in own:
             sums[item, 0] = np.nan
         items = out.items[person]
-        has_hub = not np.isnan(hub_weight)
-        if has_hub:
-            n_touched = _note_hub(hub, hub_weight, catalog, len(items), tally, n_touched)
-            _recount(voters, ballots, hub, person, tally, n_touched)
-        if _has_dislikes(voters, person):
-            _drop_gains_from_dislikes(tally, n_touched)
-        keep_best(tally, n_touched, has_hub, catalog, items, out.scores[person])
+        if n_touched >= 0:
+            n_touched = _touch_best_unvoted(
+                dense, dense_weight, catalog, trend, len(items), accumulator, n_touched
+            )
+        if not np.isnan(dense_weight):
+            _recount(voters, votes, dense, person, accumulator, n_touched)
+        keep_best(accumulator, n_touched, catalog, trend, items, out.scores[person])
         for slot in range(len(items)):
-            out.votes[person, slot] = sums[items[slot], 1] % _LIKED
+            total, count = sums[items[slot], 0], sums[items[slot], 1]
+            out.n_votes[person, slot] = 0 if is_dropped(total, count) else np.int64(count) % np.int64(LIKED)
         for item in own:
             sums[item, 0] = 0.0
         if n_touched < 0:
             for item in range(len(sums)):
                 _clear(sums, item)
         for place in range(n_touched):
-            _clear(sums, tally.touched[place])
+            _clear(sums, accumulator.touched[place])
 
 
 @kernel
 def strongest_voters(
     voters: Entries,
-    ballots: Entries,
-    hub: Hub,
+    votes: Entries,
+    dense: DenseVoter,
     people: tuple[int, int],
     items: np.ndarray,
     slots: np.ndarray,
@@ -96,109 +101,139 @@ def strongest_voters(
             if listed[slot] >= 0:
                 slots[listed[slot]] = slot
         for choice in range(voters.starts[person], voters.starts[person + 1]):
-            _prefetch_ballot(voters, ballots, choice)
-            voter, weight = voters.columns[choice], np.float64(voters.values[choice])
+            _prefetch_votes(voters, votes, choice)
+            voter, weight = voters.columns[choice], voters.values[choice]
             if weight <= 0:
                 continue
-            if voter == hub.voter:
+            if voter == dense.row:
                 for slot in range(len(listed)):
-                    if listed[slot] >= 0 and weight * hub.values[listed[slot]] > most[slot]:
-                        strongest[slot], most[slot] = voter, weight * hub.values[listed[slot]]
+                    if listed[slot] >= 0 and weight * dense.values[listed[slot]] > most[slot]:
+                        strongest[slot], most[slot] = voter, weight * dense.values[listed[slot]]
                 continue
-            for entry in range(ballots.starts[voter], ballots.starts[voter + 1]):
-                slot = slots[ballots.columns[np.uint64(entry)]]
-                if slot >= 0 and weight * ballots.values[entry] > most[slot]:
-                    strongest[slot], most[slot] = voter, weight * ballots.values[entry]
+            for entry in range(votes.starts[voter], votes.starts[voter + 1]):
+                slot = slots[votes.columns[np.uint64(entry)]]
+                if slot >= 0 and weight * votes.values[entry] > most[slot]:
+                    strongest[slot], most[slot] = voter, weight * votes.values[entry]
         for item in listed:
             slots[item] = -1
 
 
 @inline
 def _collect_votes(
-    voters: Entries, ballots: Entries, hub: Hub, person: int, tally: Tally
+    voters: Entries, votes: Entries, dense: DenseVoter, person: int, accumulator: Accumulator
 ) -> tuple[int, float]:
-    """Fill the tally. Return how many items are noted in `tally.touched`, or -1 if any may have votes.
+    """Add up one person's votes. Return how many items are in `touched`, or -1 if any item may have votes.
 
-    Also return the hub's weight if its votes are still to be added, and otherwise NaN.
+    Also return the dense voter's weight if its votes are still to be added, and otherwise NaN.
     """
     choices = range(voters.starts[person], voters.starts[person + 1])
-    n_votes, hub_weight = 0, np.nan
+    n_votes, dense_weight = 0, np.nan
     for choice in choices:
-        if voters.columns[choice] != hub.voter:
-            n_votes += ballots.starts[voters.columns[choice] + 1] - ballots.starts[voters.columns[choice]]
-    # Noting which items got a vote pays only if there are more items than votes.
-    notes, n_touched = n_votes < len(tally.sums), 0
+        if voters.columns[choice] != dense.row:
+            n_votes += votes.starts[voters.columns[choice] + 1] - votes.starts[voters.columns[choice]]
+    # Keeping track of which items got a vote pays only if there are more items than votes.
+    tracks, n_touched = n_votes < len(accumulator.sums), 0
     for choice in choices:
-        _prefetch_ballot(voters, ballots, choice)
-        first, last = ballots.starts[voters.columns[choice]], ballots.starts[voters.columns[choice] + 1]
-        weight, whole = np.float64(voters.values[choice]), (last - first) // GROUP * GROUP
-        if notes and voters.columns[choice] == hub.voter:
-            hub_weight = weight
-        elif notes:
+        _prefetch_votes(voters, votes, choice)
+        first, last = votes.starts[voters.columns[choice]], votes.starts[voters.columns[choice] + 1]
+        weight, whole = voters.values[choice], (last - first) // GROUP * GROUP
+        if tracks and voters.columns[choice] == dense.row:
+            dense_weight = weight
+        elif tracks:
             for place in range(0, whole, GROUP):
-                n_touched = _add_group(tally, ballots, first + place, weight, n_touched)
+                n_touched = _add_group(accumulator, votes, first + place, weight, n_touched)
             for entry in range(first + whole, last):
-                n_touched = _add_one(tally, ballots, entry, weight, n_touched)
+                n_touched = _add_one(accumulator, votes, entry, weight, n_touched)
         else:
             for place in range(0, whole, GROUP):
-                _add_group(tally, ballots, first + place, weight)
+                _add_group(accumulator, votes, first + place, weight)
             for entry in range(first + whole, last):
-                _add_one(tally, ballots, entry, weight)
-    return n_touched if notes else -1, hub_weight
+                _add_one(accumulator, votes, entry, weight)
+    return n_touched if tracks else -1, dense_weight
 
 
 @inline
-def _has_dislikes(voters: Entries, person: int) -> bool:
-    n_dislikes = 0
-    for choice in range(voters.starts[person], voters.starts[person + 1]):
-        n_dislikes += voters.values[choice] < 0
-    return n_dislikes > 0
+def _touch_best_unvoted(
+    dense: DenseVoter,
+    weight: float,
+    catalog: Catalog,
+    trend: np.ndarray,
+    n: int,
+    accumulator: Accumulator,
+    n_touched: int,
+) -> int:
+    """Let enough untouched items compete that their n best are among them. Return the new number of touched items.
+
+    An untouched item scores by the dense voter alone and by its bonus. Where it has both, the items are taken from
+    both orders until n of them beat any that is left: the threshold algorithm of Fagin, Lotem and Naor (2001).
+    """
+    has_gain = abs(weight) > 0
+    order = dense.orders[np.int64(weight < 0)] if has_gain else catalog.by_popularity
+    first, wanted, by_gain, by_bonus = n_touched, n, 0, 0
+    while True:
+        n_touched, by_gain = _touch_next(order, by_gain, wanted, catalog, accumulator, n_touched)
+        if not (has_gain and len(trend)) or by_gain == len(order):
+            return n_touched
+        popular = catalog.by_popularity
+        n_touched, by_bonus = _touch_next(popular, by_bonus, wanted, catalog, accumulator, n_touched)
+        if by_bonus == len(popular):
+            return n_touched
+        gain, bonus = _gain(dense, weight, trend, order[by_gain]), trend[popular[by_bonus], 1]
+        # The order of the gains was found without the weight, so rounding may have upset it a little.
+        threshold, n_above = gain + bonus + 1e-14 * (abs(gain) + abs(bonus)), 0
+        for item in accumulator.touched[first:n_touched]:
+            n_above += _gain(dense, weight, trend, item) + trend[item, 1] > threshold
+        if n_above >= n:
+            return n_touched
+        wanted *= 2
 
 
 @inline
-def _drop_gains_from_dislikes(tally: Tally, n_touched: int) -> None:
-    """Forget the votes of items that gain from dislikes alone: a dislike times a negative weight is only noise."""
-    for place in range(n_touched if n_touched >= 0 else len(tally.sums)):
-        item = np.uint32(tally.touched[place] if n_touched >= 0 else place)
-        if (tally.sums[item, 1] < _LIKED) & (tally.sums[item, 0] > 0):
-            _clear(tally.sums, np.int64(item))
-
-
-@inline
-def _note_hub(hub: Hub, weight: float, catalog: Catalog, n: int, tally: Tally, n_touched: int) -> int:
-    """Note the hub's n best items among those without a vote, and return how many are now noted."""
-    stop = n_touched + n
-    for item in catalog.in_order if weight == 0 else hub.orders[np.int64(weight < 0)]:
-        if n_touched == stop:
-            break
-        if tally.sums[item, 0] == 0 and tally.sums[item, 1] == 0 and catalog.standing[item] >= 0:
-            tally.touched[n_touched] = item
+def _touch_next(
+    order: np.ndarray, place: int, wanted: int, catalog: Catalog, accumulator: Accumulator, n_touched: int
+) -> tuple[int, int]:
+    """Touch the next untouched items that may be listed. Return the number of touched items, and the next place."""
+    sums, stop = accumulator.sums, n_touched + wanted
+    while n_touched < stop and place < len(order):
+        item = order[place]
+        if sums[item, 0] == 0 and sums[item, 1] == 0 and catalog.popularity_rank[item] >= 0:
+            accumulator.touched[n_touched], sums[item, 1] = item, LIKED  # Touched, but with no vote.
             n_touched += 1
-    return n_touched
+        place += 1
+    return n_touched, place
 
 
 @inline
-def _recount(voters: Entries, ballots: Entries, hub: Hub, person: int, tally: Tally, n_touched: int) -> None:
-    """Add up the noted items' votes again with the hub's in their turn, so that a hub changes no bit."""
-    for item in tally.touched[:n_touched]:
-        if not np.isnan(tally.sums[item, 0]):
-            _clear(tally.sums, item)
+def _gain(dense: DenseVoter, weight: float, trend: np.ndarray, item: int) -> float:
+    """Return what the dense voter alone adds to an item's score."""
+    vote = weight * dense.values[item]
+    return vote * trend[item, 0] if vote < 0 or (vote > 0 and weight > 0) else 0.0
+
+
+@inline
+def _recount(
+    voters: Entries, votes: Entries, dense: DenseVoter, person: int, accumulator: Accumulator, n_touched: int
+) -> None:
+    """Add up the touched items' votes again, with the dense voter's in their turn, so that it changes no bit."""
+    for item in accumulator.touched[:n_touched]:
+        if not np.isnan(accumulator.sums[item, 0]):
+            _clear(accumulator.sums, item)
     for choice in range(voters.starts[person], voters.starts[person + 1]):
-        voter, weight = voters.columns[choice], np.float64(voters.values[choice])
-        if voter != hub.voter:
-            for entry in range(ballots.starts[voter], ballots.starts[voter + 1]):
-                _add_one(tally, ballots, entry, weight)
+        voter, weight = voters.columns[choice], voters.values[choice]
+        if voter != dense.row:
+            for entry in range(votes.starts[voter], votes.starts[voter + 1]):
+                _add_one(accumulator, votes, entry, weight)
             continue
-        for item in tally.touched[:n_touched]:
-            if not np.isnan(hub.values[item]):
-                _vote(tally.sums, np.int64(item), weight, hub.values[item])
+        for item in accumulator.touched[:n_touched]:
+            if not np.isnan(dense.values[item]):
+                _add_vote(accumulator.sums, np.int64(item), weight, dense.values[item])
 
 
 @inline
-def _prefetch_ballot(voters: Entries, ballots: Entries, choice: int) -> None:
-    """Start reading the ballot after the next, which lies anywhere in memory."""
+def _prefetch_votes(voters: Entries, votes: Entries, choice: int) -> None:
+    """Start reading the votes of the voter after the next, which lie anywhere in memory."""
     voter = voters.columns[min(choice + 2, len(voters.columns) - 1)]
-    _prefetch_entries(ballots, ballots.starts[voter])
+    _prefetch_entries(votes, votes.starts[voter])
 
 
 @traced
@@ -208,30 +243,30 @@ def _prefetch_entries(rows: Any, first: Lanes) -> None:
             array.prefetch(first + step)
 
 
-def _cast(count: int, tally: Any, ballots: Any, entry: Lanes, weight: Lanes, n_touched: Any = None) -> Any:
-    """Add some votes of one ballot. Given `n_touched`, note the items that had none, and return their new number."""
-    items = [ballots.columns.load(entry + each).view(np.int32).to(np.int64) for each in range(count)]
-    votes = [_one_vote(weight, ballots.values.load(entry + each)) for each in range(count)]
-    sums = [tally.sums.load(2 * item, 2) for item in items]
-    for item, vote, before in zip(items, votes, sums, strict=True):
-        tally.sums.store(2 * item, before + vote)
+def _add(count: int, accumulator: Any, votes: Any, entry: Lanes, weight: Lanes, n_touched: Any = None) -> Any:
+    """Add some votes of one voter. Given `n_touched`, track the items that had none, and return their new number."""
+    items = [votes.columns.load(entry + each).to(np.int64) for each in range(count)]
+    added = [_one_vote(weight, votes.values.load(entry + each)) for each in range(count)]
+    sums = [accumulator.sums.load(2 * item, 2) for item in items]
+    for item, vote, before in zip(items, added, sums, strict=True):
+        accumulator.sums.store(2 * item, before + vote)
     if n_touched is not None:
         for item, before in zip(items, sums, strict=True):
-            tally.touched.store(n_touched, item)
+            accumulator.touched.store(n_touched, item)
             n_touched = n_touched + (before.lane(1).view(np.int64) == 0).to(np.int64)
     return n_touched
 
 
-_add_group = traced(lambda *arguments: _cast(GROUP, *arguments))
-_add_one = traced(lambda *arguments: _cast(1, *arguments))
+_add_group = traced(lambda *arguments: _add(GROUP, *arguments))
+_add_one = traced(lambda *arguments: _add(1, *arguments))
 
 
 def _one_vote(weight: Lanes, value: Lanes) -> Lanes:
-    return joined([weight * value, where(weight > 0, weight.like(1 + _LIKED), 1.0)])
+    return joined([weight * value, where(weight > 0, weight.like(1 + LIKED), 1.0)])
 
 
 @traced
-def _vote(sums: Memory, item: Lanes, weight: Lanes, value: Lanes) -> None:
+def _add_vote(sums: Memory, item: Lanes, weight: Lanes, value: Lanes) -> None:
     sums.store(2 * item, sums.load(2 * item, 2) + _one_vote(weight, value))
 
 
