@@ -9,6 +9,8 @@ from .scoring.predictor import Predictor as Predictor
 from .scoring.recommender import Recommender as Recommender
 from .scoring.similar import similar_items as similar_items
 from .scoring.similar import similar_users as similar_users
+from .scoring.storage.archive import ModelFileError as ModelFileError
+from .scoring.storage.loading import load as load
 from .search import Index as Index
 from .search import Neighbors as Neighbors
 from .search import ThinOverlapWarning as ThinOverlapWarning

@@ -1,7 +1,8 @@
 """The commands and their flags. Each checks what it can, and only then imports the code that does the work."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Exit, Option, Typer
 from typer.main import get_group
@@ -11,9 +12,20 @@ from . import flags
 from .command import Command, RepeatingCommand
 from .evaluation_flags import Comparison, EitherKind, Evaluation
 from .flags import given, optional
+from .messages import as_flag
 from .outputs.delivery import search_progress
-from .outputs.large import check_job_output, run_job
-from .outputs.places import check_plot, check_target, expanded
+from .outputs.large import check_job_output, check_scheduler, run_job
+from .outputs.places import MODEL_ENDINGS, check_plot, check_target, expanded
+
+if TYPE_CHECKING:
+    from .inputs.data import Data
+
+
+# For each kind of model, the flags that only the other kind has.
+_FOREIGN = {
+    "predictor": set(asdict(flags.Weighing()) | asdict(flags.Meaning())) - {"weights"},
+    "recommender": set(asdict(flags.Estimate())) - {"weights"},
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -33,6 +45,27 @@ def fastknn(
     """
 
 
+def _data(
+    source: flags.Input,
+    catalog: flags.TitlesFile,
+    saved: flags.ModelFile,
+    options: dict[str, Any],
+    timed: bool = False,
+) -> "Data":
+    """Read the ratings for a model with these options, or open the model that was saved."""
+    if saved.model is not None and source.ratings is not None:
+        raise BadParameter("it holds its own ratings, so leave out RATINGS.", param_hint="--model")
+    if saved.model is not None and (settled := [as_flag(name) for name in options if name != "n_jobs"]):
+        raise BadParameter(
+            f"it is fitted already, so give {settled[0]} to fastknn fit instead.", param_hint="--model"
+        )
+    from .inputs.data import load, load_saved
+
+    if saved.model is None:
+        return load(source, catalog, options.get("feedback"), timed=timed)
+    return load_saved(saved.model, source, catalog, options.get("n_jobs"))
+
+
 @dataclass(frozen=True)
 class ListLength:
     n: Annotated[int, Option("-n", "--n", min=1, metavar="N", help="Items for each user.")] = 10
@@ -43,8 +76,9 @@ def recommend(
     length: ListLength,
     catalog: flags.TitlesFile,
     listing: flags.Listing,
+    saved: flags.ModelFile,
     output: flags.JobOutput,
-    metric: flags.CosineByDefault,
+    metric: flags.OneMetric,
     neighborhood: flags.Neighborhood,
     weighing: flags.Weighing,
     meaning: flags.Meaning,
@@ -54,14 +88,15 @@ def recommend(
     """List the best items that each user has not rated."""
     check_job_output(
         output,
-        source.and_files(catalog.titles, people.users_file, listing.candidates_file, listing.exclude_file),
+        source.and_files(
+            saved.model, catalog.titles, people.users_file, listing.candidates_file, listing.exclude_file
+        ),
     )
+    options = given(neighborhood, weighing, distance, meaning, metric)
+    data = _data(source, catalog, saved, options, timed=weighing.recency is not False)
     from .commands.jobs import recommend_job
-    from .inputs.data import load
 
-    data = load(source, catalog, meaning.feedback, timed=weighing.recency is not False)
-    progress = search_progress(output, len(data.ratings))
-    options = given(neighborhood, weighing, distance, meaning, metric, progress=progress)
+    options["progress"] = search_progress(output, len(data.ratings))
     run_job(recommend_job(data, people, length.n, listing, options, output.scheduler), output)
 
 
@@ -76,8 +111,9 @@ def predict(
     asked: PairsFile,
     people: flags.People,
     catalog: flags.TitlesFile,
+    saved: flags.ModelFile,
     output: flags.JobOutput,
-    metric: flags.PearsonByDefault,
+    metric: flags.OneMetric,
     neighborhood: flags.Neighborhood,
     estimate: flags.Estimate,
     distance: flags.Distance,
@@ -88,12 +124,12 @@ def predict(
         raise BadParameter(
             "it names its own users, so leave out --user, --users-file and --rate.", param_hint="--pairs"
         )
-    check_job_output(output, source.and_files(catalog.titles, people.users_file, asked.pairs))
-    from .commands.jobs import predict_job
-    from .inputs.data import load
-
+    check_job_output(output, source.and_files(saved.model, catalog.titles, people.users_file, asked.pairs))
     options = given(neighborhood, estimate, distance, metric)
-    run_job(predict_job(load(source, catalog), people, asked.pairs, options), output)
+    data = _data(source, catalog, saved, options)
+    from .commands.jobs import predict_job
+
+    run_job(predict_job(data, people, asked.pairs, options), output)
 
 
 @dataclass(frozen=True)
@@ -112,25 +148,68 @@ class Queries:
 def similar(
     asked: Queries,
     catalog: flags.TitlesFile,
+    saved: flags.ModelFile,
     output: flags.JobOutput,
-    metric: flags.CosineByDefault,
+    metric: flags.OneMetric,
     meaning: flags.Meaning,
     distance: flags.Distance,
     source: flags.Input,
 ) -> None:
     """List the nearest items to an item, or the nearest users to a user."""
     chosen = sum(map(bool, (asked.item, asked.user, asked.items, asked.users)))
-    if chosen > 1 or (not chosen and source.ratings is not None):
+    if chosen > 1 or (not chosen and (source.ratings or saved.model)):
         raise BadParameter("give exactly one of --item, --user, --items and --users.")
-    check_job_output(output, source.and_files(catalog.titles))
+    check_job_output(output, source.and_files(saved.model, catalog.titles))
+    options = given(distance, meaning, metric)
+    data = _data(source, catalog, saved, options)
     from .commands.jobs import similar_job
-    from .inputs.data import load
 
     by = "user" if asked.user or asked.users else "item"
-    data = load(source, catalog, meaning.feedback)
-    progress = search_progress(output, len(data.ratings))
-    options = given(distance, meaning, metric, k=asked.k, progress=progress)
+    options |= {"k": asked.k, "progress": search_progress(output, len(data.ratings))}
     run_job(similar_job(data, by, asked.user or asked.item, options), output)
+
+
+@dataclass(frozen=True)
+class Fitting:
+    path: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The model's file, which ends in .fastknn.",
+            show_default=False,
+        ),
+    ]
+    predictor: Annotated[
+        bool, Option("--predictor", help="Fit a predictor of ratings, and not a recommender.")
+    ] = False
+    scheduler: Annotated[str | None, optional(metavar="ADDRESS", help="Run on this Dask cluster.")] = None
+    progress: Annotated[bool | None, optional(help="Show progress. By default, only on a terminal.")] = None
+
+
+def fit(
+    fitting: Fitting,
+    metric: flags.OneMetric,
+    neighborhood: flags.Neighborhood,
+    weighing: EitherKind,
+    meaning: flags.Meaning,
+    distance: flags.Distance,
+    source: flags.Input,
+) -> None:
+    """Fit a model and save it, for --model and for fastknn.load in Python."""
+    output = flags.JobOutput(str(fitting.path), fitting.progress, fitting.scheduler)
+    check_target(output.path, source.and_files(), MODEL_ENDINGS)
+    options = given(neighborhood, weighing, meaning, distance, metric)
+    if foreign := sorted(options.keys() & _FOREIGN["predictor" if fitting.predictor else "recommender"]):
+        raise BadParameter(
+            f"it {'does not go with' if fitting.predictor else 'needs'} --predictor.",
+            param_hint=as_flag(foreign[0]),
+        )
+    check_scheduler(fitting.scheduler)
+    from .commands.fitting import run_fit
+
+    run_fit(source, options, fitting.predictor, output)
 
 
 def evaluate(
@@ -153,12 +232,8 @@ def evaluate(
     typed = given(neighborhood, weighing, meaning, distance)
     values = {name: comparison.context.meta.get(name, [value]) for name, value in typed.items()}
     values = ({"metric": comparison.metrics} if comparison.metrics else {}) | values
-    foreign = {
-        "predictor": {"ridge", "recency", *asdict(meaning)},
-        "recommender": set(asdict(weighing)) - {"weights", "ridge", "recency"},
-    }
     by_kind = {
-        kind: {name: values[name] for name in values if name not in names} for kind, names in foreign.items()
+        kind: {name: values[name] for name in values if name not in names} for kind, names in _FOREIGN.items()
     }
     run_evaluation(source, evaluation, by_kind, plot, output)
 
@@ -190,6 +265,7 @@ for command in (
     Command(recommend),
     Command(predict),
     Command(similar),
+    Command(fit),
     RepeatingCommand(evaluate),
     Command(bench),
 ):

@@ -23,7 +23,6 @@ QUOTE_HELP = "How text is quoted: double, single, backslash or none."
 reading = partial(Option, rich_help_panel="Reading the file", show_default=False)
 optional = partial(Option, show_default=False)
 modelling = partial(Option, rich_help_panel="Model", show_default=False)
-OneMetric = Annotated[Metric, modelling(metavar="NAME", help=METRIC_HELP, show_default=True)]
 
 
 @dataclass(frozen=True)
@@ -211,15 +210,19 @@ class JobOutput(Output):
 
 
 @dataclass(frozen=True)
-class CosineByDefault:
-    metric: OneMetric = "cosine"
+class OneMetric:
+    metric: Annotated[
+        Metric | None,
+        modelling(metavar="NAME", help=f"{METRIC_HELP} By default cosine, or to predict, pearson."),
+    ] = None
 
 
 @dataclass(frozen=True)
-class PearsonByDefault:
-    metric: Annotated[Metric | None, modelling(metavar="NAME", help=f"{METRIC_HELP} By default pearson.")] = (
-        None
-    )
+class ModelFile:
+    model: Annotated[
+        str | None,
+        optional(metavar="FILE", help="Answer from a model that fastknn fit saved, in place of RATINGS."),
+    ] = None
 
 
 @dataclass(frozen=True)

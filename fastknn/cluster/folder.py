@@ -84,7 +84,8 @@ class PartsFolder:
 
     def write(self, number: int, table: Table) -> None:
         """Add a part, whole or not at all."""
-        from ..io import whole_or_absent, write_parquet
+        from ..io import write_parquet
+        from ..runtime import whole_or_absent
 
         if not self._marker.exists():
             self._claim()

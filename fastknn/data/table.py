@@ -1,6 +1,7 @@
 """The form that results take: named columns of equal length."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from html import escape
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -76,21 +77,34 @@ class Table:
         return [*super().__dir__(), *self.columns]
 
     def __repr__(self) -> str:
-        lines = ["  ".join(cells).rstrip() for cells in zip(*map(self._shown, self.columns), strict=True)]
+        columns = []
+        for name, column in self.columns.items():
+            cells, pad = self._shown(name), str.ljust if column.dtype == object else str.rjust
+            columns.append([pad(cell, max(map(len, cells))) for cell in cells])
+        lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
         if not 0 < len(self) <= _ROWS_SHOWN:
             lines.append(f"[{len(self):,} rows]")
         return "\n".join(lines)
 
+    def _repr_html_(self) -> str:
+        """Show the table in a notebook."""
+        rows: list[str] = []
+        for cells in zip(*map(self._shown, self.columns), strict=True):
+            tag = "td" if rows else "th"
+            # A notebook would read what stands between two dollar signs as a formula.
+            texts = (escape(cell).replace("$", "<span>$</span>") for cell in cells)
+            rows.append(f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>")
+        head, body = "".join(rows[:1]), "".join(rows[1:])
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table><p>{len(self):,} rows</p>"
+
     def _shown(self, name: str) -> list[str]:
-        """Return a column's heading and cells, padded to one width."""
+        """Return a column's heading and its cells, or those at both ends of a long one."""
         column, half = self.columns[name], _ROWS_SHOWN // 2
         if len(column) > _ROWS_SHOWN:
             values = [*column[:half].tolist(), "...", *column[-half:].tolist()]
         else:
             values = column.tolist()
-        cells = [name, *map(_cell, values)]
-        pad = str.ljust if column.dtype == object else str.rjust
-        return [pad(cell, max(map(len, cells))) for cell in cells]
+        return [name, *map(_cell, values)]
 
     def to_pandas(self) -> Any:
         """Return the table as a ``pandas.DataFrame``."""

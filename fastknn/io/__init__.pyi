@@ -6,6 +6,5 @@ from .side_tables import read_filter as read_filter
 from .side_tables import read_lists as read_lists
 from .side_tables import read_pairs as read_pairs
 from .side_tables import read_titles as read_titles
-from .write import whole_or_absent as whole_or_absent
 from .write import write_csv as write_csv
 from .write import write_parquet as write_parquet

@@ -1,13 +1,8 @@
 """Result tables to CSV or Parquet, a block at a time."""
 
 import json
-import os
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import chain
-from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -63,28 +58,6 @@ def write_parquet(tables: Iterable[Table], file: BinaryIO) -> int:
             writer.write_table(group)
             rows += len(group)
     return rows
-
-
-@contextmanager
-def whole_or_absent(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the name `path` only once it is complete, leaving any earlier one till then."""
-    if path.exists() and not path.is_file():
-        # A named pipe or a device must not be replaced.
-        with path.open("wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _arrow_columns(table: Table) -> dict[str, pa.Array]:

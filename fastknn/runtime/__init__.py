@@ -22,6 +22,7 @@ from .checks import (
     suggest,
     warn_caller,
 )
+from .files import whole_or_absent
 from .machine import thread_count, usable_memory
 from .memory import is_affordable, require_memory, reserve_disk
 from .threads import Advance, progress_bar, run_ranges, run_tasks, unreported, with_scratch

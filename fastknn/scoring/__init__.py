@@ -11,5 +11,5 @@ and `filters` the items that may be listed. `explanations` and `similar_table` a
 A predictor measures ratings from a base (`centers`), and shifts it by `item_vote` or by `neighbor_mean`.
 
 Every large result is a `job.Job`: keys, and a function from any run of them to tables. That one form serves memory,
-files, folders and clusters. `fastknn.storage` saves and loads the fitted models.
+files, folders and clusters. `storage` saves and loads the fitted models.
 """

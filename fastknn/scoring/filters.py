@@ -83,7 +83,7 @@ def resolve(history: History, catalog: Catalog, asked: np.ndarray, candidates: A
             personal[name] = given
             continue
         users, owners, labels = _read(given, name)
-        items = _positions(labels, history.items)
+        items = positions_of(labels, history.items)
         if users is not None:
             personal[name] = PerUser.of(users, owners, items, len(ranks))
             _check_users(personal[name].users, history.users, asked, name)
@@ -105,7 +105,7 @@ def allowed_items(known: Lookup, candidates: Any, exclude: Any) -> np.ndarray | 
             )
         # The last flag is that of unknown items.
         passes = np.full(len(known.labels) + 1, name == "exclude")
-        passes[_positions(labels, known)] = name == "candidates"
+        passes[positions_of(labels, known)] = name == "candidates"
         allowed = passes if allowed is None else allowed & passes
     return allowed
 
@@ -117,7 +117,8 @@ def _layers(candidates: Any, exclude: Any) -> Iterator[tuple[str, Any]]:
                 yield name, layer
 
 
-def _positions(labels: np.ndarray, known: Lookup) -> np.ndarray:
+def positions_of(labels: np.ndarray, known: Lookup) -> np.ndarray:
+    """Return the positions of items, with -1 and a warning for unknown ones."""
     positions = known.find(labels)
     if positions.min(initial=0) < 0:
         warn_unknown(labels[positions < 0])

@@ -18,7 +18,8 @@ from ..ratings.feedback import Feedback
 from ..ratings.ratings import Ratings
 from ..runtime import spans, tuning
 from ..search import Index, Neighbors
-from .filters import Filters
+from ..spelling import option
+from .filters import Filters, positions_of
 from .history import History, People
 from .links import ItemLinks, compares_angles, positive_rows
 from .popularity import Popularity
@@ -119,6 +120,16 @@ class Lists:
         """Return the lists of any people. `own` has their positions among the fitted users, if they have any."""
         neighbors = self.nearest_users(people, own) if self.links is None else None
         return self._table(labels, people, neighbors, request)
+
+    def similar_items(self, labels: np.ndarray, n: int, allowed: np.ndarray | None) -> Table:
+        if self.links is None:
+            raise ValueError(
+                f"a model with {option('by', 'user')} has compared no items; fit one with {option('by', 'item')}, "
+                "or use fastknn.similar_items"
+            )
+        known = self.history.items
+        items = positions_of(labels, known)
+        return self.links.similar.lists(known.labels, items[items >= 0], n, allowed)
 
     def nearest_users(self, people: People, own: np.ndarray | None) -> Neighbors:
         k = min(self.k, len(self.compared))

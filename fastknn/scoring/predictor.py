@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from functools import partial
+from os import PathLike
 from typing import Any, Literal, Self, Unpack
 
 import numpy as np
@@ -24,6 +25,7 @@ from .item_vote import ItemVote
 from .job import BYTES_PER_ROW, Blocks, Job, user_keys
 from .neighbor_mean import NeighborMean
 from .people import new_people
+from .storage.saving import save_predictor
 
 SOURCES = np.array(["neighbors", "baseline", "unknown_item", "unknown_user"], object)
 
@@ -243,6 +245,10 @@ class Predictor(Model):
         """
         both, _ = History.of(self._ratings).with_events(as_ratings(ratings), None, adds=False)
         return copy.copy(self).fit(both)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write the fitted model to one file, whole or not at all, for `fastknn.load` in this or any later release."""
+        save_predictor(path, self, self._ratings)
 
     @property
     def _ratings(self) -> Ratings:

@@ -2,6 +2,7 @@
 
 import copy
 from functools import partial
+from os import PathLike
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
@@ -20,8 +21,9 @@ from .history import History, People, with_times
 from .job import Blocks, Job, user_keys
 from .links import Fitter, ItemLinks, learned_links, similar_links
 from .lists import Lists, Reading, Request, history_and_popularity
-from .people import new_people, recent_events, warn_unknown
+from .people import new_people, recent_events
 from .popularity import Popularity
+from .storage.saving import save_recommender
 
 DEFAULT_RIDGE = 50
 DEFAULT_K = {"learned": 100, "similarity": 40}
@@ -298,19 +300,11 @@ class Recommender(Model):
         Table
             Columns item, rank (from 1), neighbor, similarity and overlap (how many users rated both).
         """
-        links, known = self.fitted.links, self.fitted.history.items
-        if links is None:
-            raise ValueError(
-                f"a model with {option('by', 'user')} has compared no items; fit one with {option('by', 'item')}, "
-                "or use fastknn.similar_items"
-            )
+        known = self.fitted.history.items
         labels = known.labels if items is None else as_labels(items, "items", mixed=True)
-        positions = known.find(labels)
-        if positions.min(initial=0) < 0:
-            warn_unknown(labels[positions < 0])
-            positions = positions[positions >= 0]
-        allowed = allowed_items(known, candidates, exclude)
-        return links.similar.lists(known.labels, positions, check_count(n, "n"), allowed)
+        return self.fitted.similar_items(
+            labels, check_count(n, "n"), allowed_items(known, candidates, exclude)
+        )
 
     def updated(self, ratings: Any) -> Self:
         """Return a model that also knows some more events, without learning the weights again.
@@ -329,6 +323,10 @@ class Recommender(Model):
         links = None if lists.links is None else lists.links.with_items(len(both.items))
         history, popularity = history_and_popularity(both, times, lists.reading.meaning)
         return copy.copy(self).assemble(history, popularity, lists.reading, links)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write the fitted model to one file, whole or not at all, for `fastknn.load` in this or any later release."""
+        save_recommender(path, self, self.fitted)
 
     def _one_user(self, labels: np.ndarray, recent: Any) -> tuple[np.ndarray, People]:
         """Return a user's position, and their ratings."""

@@ -69,3 +69,58 @@ def test_times_are_used_unless_turned_off(run, films):
     log.assign(timestamp="01/02/2024").to_csv("log.csv", index=False)
     unread = run("recommend", "log.csv")
     assert (unread.out, "--time-format" in unread.err) == (run("recommend", "ratings.csv").out, True)
+
+
+def test_a_saved_model_answers_as_the_ratings_do(run, films):
+    log = pd.read_csv("ratings.csv")
+    log.assign(timestamp=log.index % 97).to_csv("ratings.csv", index=False)
+    assert "Saved the recommender to m.fastknn" in run("fit", "ratings.csv", "-k", 5, "-o", "m.fastknn").err
+    assert run("fit", "ratings.csv", "--predictor", "-k", 5, "-o", "p.fastknn").status == 0
+    for command, model, settings, asked in [
+        ("recommend", "m", ["-k", 5], []),
+        ("recommend", "m", ["-k", 5], ["--user", 7, "--basket", "Up", "--exclude", "Cars", *films[1:]]),
+        ("predict", "m", [], ["--user", 7]),
+        ("predict", "p", ["-k", 5], ["--pairs", "ratings.csv"]),
+        ("similar", "m", [], ["--user", 7]),
+    ]:
+        saved = run(command, "--model", f"{model}.fastknn", "--n-jobs", 1, *asked)
+        assert saved.out == run(command, "ratings.csv", *settings, *asked).out != ""
+    assert run("similar", "--model", "m.fastknn", "--items", "-k", 2, "-o", "similar/").status == 0
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("similar"), fk.load("m.fastknn").similar_items(n=2).to_pandas()
+    )
+
+
+def test_a_folder_is_not_completed_by_another_model(run, example):
+    later = fk.Ratings.from_triples([1], ["Up"], [1])
+    updated = fk.Recommender().fit(example).updated(later)
+    updated.save("m.fastknn")
+    assert run("recommend", "--model", "m.fastknn", "-o", "lists/").status == 0
+    assert "Kept" in run("recommend", "--model", "m.fastknn", "-o", "lists/").err
+    fk.Recommender().fit(updated.ratings_).save("m.fastknn")
+    assert run("recommend", "--model", "m.fastknn", "-o", "lists/").status == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit ratings.csv", "--output"),
+        ("fit ratings.csv -o ratings.csv", "must end in .fastknn"),
+        ("fit ratings.csv -o link.fastknn", "also an input"),
+        ("fit . -o new.fastknn", "inside the input folder"),
+        ("fit --predictor --ridge 5 -o new.fastknn", "does not go with --predictor"),
+        ("fit --center mean -o new.fastknn", "needs --predictor"),
+        ("recommend --model p.fastknn -o link.csv", "also an input"),
+        ("recommend --model p.fastknn", "makes no lists"),
+        ("recommend ratings.csv --model p.fastknn", "leave out RATINGS"),
+        ("predict --model p.fastknn --metric cosine", "give --metric to fastknn fit"),
+        ("similar --model p.fastknn", "exactly one of"),
+        ("recommend --model ratings.csv", "not a fastknn model"),
+        ("recommend --model absent.fastknn", "absent.fastknn: No such file"),
+    ],
+)
+def test_a_fit_or_a_model_that_cannot_be_meant(run, films, example, line, cause):
+    fk.Predictor().fit(example).save("p.fastknn")
+    Path("link.fastknn").symlink_to("ratings.csv")
+    Path("link.csv").symlink_to("p.fastknn")
+    assert cause in run(*line.split()).error

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastknn as fk
-from fastknn.io.write import whole_or_absent, write_csv, write_parquet
-from fastknn.runtime import tuning
+from fastknn.io.write import write_csv, write_parquet
+from fastknn.runtime import tuning, whole_or_absent
 
 FORMULAS = ["=SUM(A1)", "+1+1", "-2+3", "@x", " =1", "\t1", "＝1", "'=1"]
 HARMLESS = ["007", "NA", "'Til", "-5", 'say "hi", twice', "a\nb", "é=1"]

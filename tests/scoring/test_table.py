@@ -1,4 +1,5 @@
 import pickle
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -60,3 +61,10 @@ def test_mismatches_are_refused(table):
         Table(a=np.zeros((2, 2)))
     with pytest.raises(ValueError, match="same columns"):
         Table.concatenate([table, Table(a=[1])])
+
+
+def test_a_notebook_shows_a_table_whose_labels_stay_text():
+    html = Table(item=["<b>&", *"abcdefghijklmnopqrstuvwxy"], score=np.arange(26) / 4)._repr_html_()
+    rows = [[cell.text for cell in row] for row in ElementTree.fromstring(f"<div>{html}</div>").iter("tr")]
+    assert (rows[:2], rows[11], len(rows)) == ([["item", "score"], ["<b>&", "0.0000"]], ["...", "..."], 22)
+    assert "26 rows" in html

@@ -1,5 +1,6 @@
 """`recommend`, `predict` and `similar` as jobs: a fitted model turns any run of keys into tables."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,19 +10,22 @@ import numpy as np
 from ...data.table import Table
 from ...io import FileError, read_pairs
 from ...ratings.feedback import usual_value
+from ...runtime import spans, tuning
 from ...scoring.job import Job
+from ...scoring.lists import Lists
 from ...scoring.people import NEW_PERSON
 from ...scoring.predictor import Predictor
 from ...scoring.recommender import Recommender
 from ...scoring.similar import SimilarRows
+from ...scoring.similar_table import MOST_KEPT
 from ..flags import Listing, People
 from ..inputs.data import Data
 from ..inputs.filters import check_same_type, item_filters, with_filed_users
 from ..inputs.names import Names
 from ..messages import say
 from ..outputs.delivery import Report
-from ..outputs.large import fitted
 from .columns import add_predicted, add_titles, beside_scores
+from .fitting import predictor_for, recommender_for, say_reading
 
 # What a terminal shows when nobody in particular was asked for. The example's should fit one screen.
 _ROWS_OF_EXAMPLE = 20
@@ -37,13 +41,9 @@ def recommend_job(
 ) -> Report:
     only, never = item_filters(data, listing)
     users, person = _people(data, people, listing.basket)
-    model = fitted(Recommender(**options), data.ratings, scheduler)
-    data.ratings.events = None  # The log takes more memory than the ratings, and has served.
+    model = recommender_for(data, options, scheduler)
     choices = {"n": n, "candidates": only, "exclude": never, "include_seen": listing.include_seen}
     choices["because"] = model.by == "item" if listing.because is None else listing.because
-    say(_reading(model.feedback_, model.neutral_))
-    if model.recency_:
-        say("The ratings have times, so later and rising items count more (--no-recency).")
     predictor, newcomer, values = None, None, data.ratings.rows.values
     # A neutral of 0 lets counts stand as they are, and they still are no ratings.
     kind = data.ratings.meaning().kind if model.neutral == 0 else model.feedback_
@@ -61,9 +61,9 @@ def recommend_job(
 
 def predict_job(data: Data, people: People, pairs: str | None, options: dict[str, Any]) -> Report:
     if pairs is not None:
-        return _pairs_job(data, pairs, Predictor(**options))
+        return _pairs_job(data, pairs, options)
     users, person = _people(data, people)
-    model = Predictor(**options).fit(data.ratings)
+    model = predictor_for(data, options)
     return _for_people(
         data, model.predict_missing_blocks(users).job, model.predict_for(person) if person else None
     )
@@ -72,23 +72,32 @@ def predict_job(data: Data, people: People, pairs: str | None, options: dict[str
 def similar_job(data: Data, by: str, typed: list[str] | None, options: dict[str, Any]) -> Report:
     names = data.users if by == "user" else data.items
     asked = names.find_all(typed) if typed else None
+    why = f"They share too few ratings with any other {by} to have a neighbour."
+    if isinstance(data.model, Recommender):
+        if by == "item" == data.model.by:
+            return Report(_titled(_saved_neighbors(data.model, asked, options["k"]), data), why)
+        options = options | {"feedback": data.model.feedback, "neutral": data.model.neutral}
     rows = SimilarRows(data.ratings, by=by, **options)
     if rows.meaning is not None:
-        say(_reading(rows.meaning.kind, rows.meaning.neutral))
-    job, why = rows.job(asked), f"They share too few ratings with any other {by} to have a neighbour."
+        say_reading(rows.meaning.kind, rows.meaning.neutral)
+    job = rows.job(asked)
     if rows.index.options.definition.ignores_level:
         why = "Pearson needs shared ratings that vary; --metric cosine does not."
     return Report(_titled(job, data) if by == "item" else job, why, _preview(data, job.keys, names))
 
 
-def _reading(kind: str, neutral: float) -> str:
-    """Say what the values were taken to mean."""
-    if kind == "counts":
-        return "The values are read as counts (--feedback): every event counts for its item."
-    return (
-        f"The values are read as {kind} (--feedback). "
-        f"Ratings above {neutral:g} count for an item, and those below it against (--neutral)."
-    )
+def _saved_neighbors(model: Recommender, asked: np.ndarray | None, k: int) -> Job:
+    if k > MOST_KEPT:
+        say(
+            f"Note: a model keeps at most {MOST_KEPT} neighbours of an item. For more, give RATINGS in its place."
+        )
+    keys = Table(item=model.ratings_.items if asked is None else asked)
+    return Job(keys, partial(_similar_blocks, model.fitted, k), min(k, MOST_KEPT))
+
+
+def _similar_blocks(lists: Lists, k: int, keys: Table) -> Iterator[Table]:
+    for span in spans(len(keys), tuning.ROWS_PER_BLOCK // MOST_KEPT):
+        yield lists.similar_items(keys.item[span], k, None)
 
 
 def _people(data: Data, people: People, basket: list[str] | None = None) -> tuple[np.ndarray | None, dict]:
@@ -110,7 +119,7 @@ def _for_people(data: Data, job: Job, newcomer: Table | None) -> Report:
     return Report(job, why, _preview(data, job.keys, data.users))
 
 
-def _pairs_job(data: Data, path: str, model: Predictor) -> Report:
+def _pairs_job(data: Data, path: str, options: dict[str, Any]) -> Report:
     """Return the job for a file's pairs, in which unknown text may stand among integer labels."""
     columns = {}
     for names, cells in zip(
@@ -119,7 +128,7 @@ def _pairs_job(data: Data, path: str, model: Predictor) -> Report:
         labels = names.as_known(cells.distinct)
         check_same_type(path, labels, names)
         columns[names.noun] = labels[cells.codes]
-    job = model.fit(data.ratings).predict_blocks(*columns.values()).job
+    job = predictor_for(data, options).predict_blocks(*columns.values()).job
     keys, new_user, new_item = job.keys, job.keys.user_position < 0, job.keys.item_position < 0
     unknown = new_user | new_item
     if unknown.any():
@@ -142,4 +151,4 @@ def _titled(job: Job, data: Data) -> Job:
 
 
 def _preview(data: Data, keys: Table, names: Names) -> int | None:
-    return _ROWS_OF_EXAMPLE if data.source.ratings is None and len(keys) == len(names.labels) else None
+    return _ROWS_OF_EXAMPLE if data.is_example and len(keys) == len(names.labels) else None

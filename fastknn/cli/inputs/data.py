@@ -8,6 +8,9 @@ from ...data.compressed import column_lengths
 from ...io import load_ratings, read_titles
 from ...ratings.ratings import Ratings
 from ...ratings.tables.cells import rough_number
+from ...scoring.predictor import Predictor
+from ...scoring.recommender import Recommender
+from ...scoring.storage import loading
 from ...spelling import quoted, spelled_by
 from ..flags import Input, TitlesFile
 from ..messages import as_flag, say
@@ -23,6 +26,14 @@ class Data:
     ratings: Ratings
     users: Names
     items: Names
+    feedback: str | None
+    """What the values mean, if a flag or the model says."""
+    model: Recommender | Predictor | None = None
+    """The saved model that the ratings came from, if they did."""
+
+    @property
+    def is_example(self) -> bool:
+        return self.source.ratings is None and self.model is None
 
     def new_person(self, rates: list[str], basket: list[str]) -> dict[int | str, float]:
         """Return the ratings in some texts like ``Up=9``, and those that a basket stands for, by item."""
@@ -30,7 +41,7 @@ class Data:
         low, high = values.min(), values.max()
         person: dict[int | str, float] = {}
         unrated = []
-        meaning = self.ratings.meaning()
+        meaning = self.ratings.meaning(self.feedback)
         for place, rate in enumerate([*rates, *basket]):
             # Among counts, naming the item is one event.
             is_bare = place >= len(rates) or (meaning.kind == "counts" and "=" not in rate)
@@ -82,6 +93,21 @@ def load(
         ratings, how = example_ratings(example_users), "Using the built-in example (simulated)"
     else:
         ratings, how = read(source.ratings, source, feedback, timed)
+    return _described(ratings, how, source, catalog, feedback)
+
+
+def load_saved(path: str, source: Input, catalog: TitlesFile, n_jobs: int | None) -> Data:
+    """Open a model's file, and say in one line what it holds."""
+    model = loading.load(path, n_jobs=n_jobs)
+    how = f"Read {path} as a {type(model).__name__.lower()}"
+    return replace(
+        _described(model.ratings_, how, source, catalog, getattr(model, "feedback_", None)), model=model
+    )
+
+
+def _described(
+    ratings: Ratings, how: str, source: Input, catalog: TitlesFile | None, feedback: str | None
+) -> Data:
     with spelled_by(lambda name, value: as_flag(f"titles_{name}", value)):
         path, encoding, quote = astuple(catalog or TitlesFile())
         catalogue = None if path is None else read_titles(path, ratings.items, encoding, quote)
@@ -93,7 +119,9 @@ def load(
     )
     counts = column_lengths(ratings.rows)
     users = Names(ratings.users, ratings.rows.lengths(), "user", others=ratings.items)
-    return Data(source, ratings, users, Names(ratings.items, counts, "item", catalogue, ratings.users))
+    return Data(
+        source, ratings, users, Names(ratings.items, counts, "item", catalogue, ratings.users), feedback
+    )
 
 
 def _split_rate(rate: str) -> tuple[str, float]:

@@ -87,12 +87,18 @@ def write(tables: Iterable["Table"], path: Path | None, exact_labels: bool = Fal
 
 @contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that appears whole or not at all, and name it in any error."""
-    from ...io import whole_or_absent
+    """Open a file that appears whole or not at all."""
+    from ...runtime import whole_or_absent
 
+    with writing(path), whole_or_absent(path) as file:
+        yield file
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name a file in any error, which has left it as it was."""
     try:
-        with whole_or_absent(path) as file:
-            yield file
+        yield
     except OSError as error:
         raise OSError(error.errno, f"{error.strerror or error}. Nothing was written.", str(path)) from error
 

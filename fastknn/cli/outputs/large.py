@@ -28,10 +28,14 @@ def check_job_output(output: JobOutput, inputs: list[str | None]) -> None:
 
         check_folder(output.folder)
         check_apart(output.folder, inputs)
-    if output.scheduler is not None:
+    check_scheduler(output.scheduler)
+
+
+def check_scheduler(address: str | None) -> None:
+    if address is not None:
         from ...cluster.workers import connect
 
-        connect(output.scheduler).close()
+        connect(address).close()
         # Dask would log a traceback for each fault that the command reports in a line.
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)

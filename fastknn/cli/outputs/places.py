@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 TABLE_ENDINGS = (".csv", ".parquet")
+MODEL_ENDINGS = (".fastknn",)
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
 Identity = tuple[int, int]
