@@ -3,11 +3,11 @@
 import argparse
 import builtins
 import logging
-import runpy
 import sys
-from importlib.util import find_spec
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from .patching import patch
 
@@ -33,22 +33,28 @@ def main() -> None:
     target, sys.argv[:] = given.command[0], given.command
     patch()
     if given.is_module:
-        if find_spec(target.partition(".")[0]) is None:
-            parser.error(f"there is no module named {target}")
-        runpy.run_module(target, run_name="__main__", alter_sys=True)
-    elif Path(target).is_file():
-        _run_script(Path(target).absolute())
+        spec: Any = find_spec(target.partition(".")[0]) and find_spec(target)
+        if spec and spec.submodule_search_locations is not None:
+            spec = find_spec(f"{target}.__main__")
+        if spec is None:
+            parser.error(f"there is no module named {target} to run")
+        sys.argv[0] = spec.origin
+        _run_as_main(module_from_spec(spec), spec.loader.get_code(spec.name))
+    elif (path := Path(target).absolute()).is_file():
+        if not sys.flags.safe_path:
+            sys.path[0] = str(path.resolve().parent)
+        script = ModuleType("__main__")
+        script.__file__ = str(path)
+        _run_as_main(script, compile(path.read_bytes(), path, "exec"))
     else:
         parser.error(f"there is no file {target}")
 
 
-def _run_script(path: Path) -> None:
-    """Do as `python script.py` does. Under runpy, `__file__` would be relative and `__main__` short-lived."""
-    if not sys.flags.safe_path:
-        sys.path[0] = str(path.resolve().parent)
-    module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(module).update(__file__=str(path), __builtins__=builtins)
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+def _run_as_main(module: ModuleType, code: Any) -> None:
+    """runpy would take `__main__` away again at the end, though exit handlers and threads still need it."""
+    vars(module).update(__name__="__main__", __builtins__=builtins)
+    sys.modules["__main__"] = module
+    exec(code, vars(module))
 
 
 if __name__ == "__main__":

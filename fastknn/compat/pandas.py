@@ -1,16 +1,16 @@
 """`corr`, in place of `pandas.DataFrame.corr`, and the rest of pandas as it is."""
 
-from functools import wraps
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ..metrics import METRIC_NAMES
 from ..requirements import require
-from . import costs
-from .patching import borrowed, offer
-from .routing import HandOver, commit, require_gain, route
+from . import savings
+from .inputs import check_values, job_of_shapes, known_number
+from .patching import public_name
+from .routing import HandOver, require_saving, route
 
 require("pandas", extra="pandas")
 
@@ -18,12 +18,11 @@ import pandas as pd  # noqa: E402 - only once it is known to be there
 
 __all__ = ["corr"]
 
-_CORR = pd.DataFrame.corr
-_METHODS = [method for method in ("pearson", "spearman", "kendall") if method in METRIC_NAMES]
+ORIGINALS = SimpleNamespace(corr=pd.DataFrame.corr)
 
 
 def __getattr__(name: str) -> Any:
-    return borrowed(name, __name__, "pandas")
+    return public_name(name, __name__, "pandas")
 
 
 def corr(
@@ -34,24 +33,9 @@ def corr(
     *,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Return the correlation of each two columns over the rows that both have, as `frame.corr` does.
+    """Return the correlations of a frame's columns, of shape (columns, columns), as `frame.corr` does.
 
-    Parameters
-    ----------
-    frame : DataFrame of shape (rows, columns)
-        As in pandas, an infinite value counts as missing.
-    method : {"pearson", "spearman", "kendall"} or callable
-    min_periods : int
-        Two columns that share fewer rows get NaN.
-    numeric_only : bool
-        Whether to leave out the columns that hold neither numbers nor booleans.
-    n_jobs : int, optional
-        Threads, as for `fastknn.pairwise_distances`.
-
-    Returns
-    -------
-    float64 DataFrame of shape (columns, columns)
-        Labelled by the frame's columns on both axes.
+    It also takes `n_jobs`, the number of threads.
     """
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(
@@ -63,35 +47,30 @@ def corr(
     return route(
         "corr",
         lambda: _correlate(frame, method, min_periods, numeric_only, n_jobs),
-        lambda: _CORR(frame, method, min_periods, numeric_only),
+        lambda: ORIGINALS.corr(frame, method, min_periods, numeric_only),
     )
 
 
 def _correlate(frame: pd.DataFrame, method: Any, min_periods: Any, numeric_only: Any, n_jobs: Any) -> Any:
-    if not (isinstance(method, str) and method in _METHODS):
+    columns = frame.shape[::-1]
+    job = job_of_shapes(columns, columns)
+    if method not in ("pearson", "spearman"):
         raise HandOver("fastknn lacks this method")
-    require_gain(*costs.correlation(method, frame.shape, has_gaps=True))
+    slowest_way = "pearson" if method == "pearson" else "spearman with gaps"
+    require_saving(savings.of_matrix(slowest_way, job))
+    least = max(known_number(1 if min_periods is None and method == "pearson" else min_periods, Integral), 1)
     numbers = frame._get_numeric_data() if numeric_only else frame
+    if not all(dtype.kind in "biuf" for dtype in set(numbers.dtypes)):
+        raise HandOver("a column does not hold plain numbers")
     values = numbers.to_numpy(np.float64, na_value=np.nan).T
-    finite = np.isfinite(values)
-    has_gaps = not finite.all()
-    commit(*costs.correlation(method, numbers.shape, has_gaps), ("corr", method, has_gaps))
-    if has_gaps and np.isinf(values).any():
-        if method != "pearson":
-            raise HandOver("it ranks infinite values in its own way")
-        values = np.where(finite, values, np.nan)
+    way = slowest_way if method == "pearson" or np.isnan(values).any() else method
+    require_saving(savings.of_matrix(way, job_of_shapes(values.shape, values.shape)))
+    if method == "pearson" and (is_infinite := np.isinf(values)).any():
+        values = np.where(is_infinite, np.nan, values)
+    check_values(values, allow_nan=True)
 
     from ..search import pairwise_similarities
 
-    least = 1 if min_periods is None else max(min_periods, 1)
     found = pairwise_similarities(values, metric=method, missing="skip", min_overlap=least, n_jobs=n_jobs)
     result = frame._constructor(found, index=numbers.columns.copy(), columns=numbers.columns, copy=False)
     return result.__finalize__(frame, method="corr")
-
-
-@wraps(_CORR)
-def _method(self: Any, method: Any = "pearson", min_periods: Any = 1, numeric_only: Any = False) -> Any:
-    return corr(self, method, min_periods, numeric_only)
-
-
-offer((_CORR, _method), owner=pd.DataFrame)

@@ -1,30 +1,31 @@
 """Put the drop-ins in place of the originals, and take them out again.
 
-Each drop-in module ends with an `offer`. While the patch is on, that module is imported as soon as its
-original is, so a program pays for no library that it does not use.
+Each module of drop-ins lists what it replaces in `ORIGINALS`. While the patch is on, it is imported straight
+after the module of those originals, so a program pays for no library that it does not use.
 """
 
 import sys
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from inspect import isfunction, signature
 from types import ModuleType
 from typing import Any
 
-# The module that offers drop-ins for each of the originals' modules.
+from .routing import warn_once
+
+# The module of drop-ins for each of the originals' modules.
 _HOMES = {
-    "pandas": ".pandas",
-    "scipy.spatial.distance": ".scipy",
-    "sklearn.impute": ".sklearn.imputer",
-    "sklearn.metrics.pairwise": ".sklearn.pairwise",
-    "sklearn.neighbors": ".sklearn.neighbors",
-    "surprise": ".surprise.algorithms",
+    "pandas": "fastknn.compat.pandas",
+    "scipy.spatial.distance": "fastknn.compat.scipy",
+    "sklearn.impute": "fastknn.compat.sklearn.imputer",
+    "sklearn.metrics.pairwise": "fastknn.compat.sklearn.pairwise",
+    "sklearn.neighbors": "fastknn.compat.sklearn.neighbors",
+    "surprise": "fastknn.compat.surprise.algorithms",
 }
 _LIBRARIES = {name.partition(".")[0] for name in _HOMES}
-_offers: dict[str, tuple[Any, Any]] = {}
-_classes: list[Any] = []
+_undo = ExitStack()
 
 
 def patch() -> ExitStack:
@@ -37,69 +38,91 @@ def patch() -> ExitStack:
     context manager
         It undoes this call. A patch that was on before stays on.
     """
-    undo = ExitStack()
-    if _WATCHER not in sys.meta_path:
-        undo.callback(unpatch)
-        sys.meta_path.insert(0, _WATCHER)
-        _swap(_offers)
-        for name in _HOMES:
+    block = ExitStack()
+    if _HOOK not in sys.meta_path:
+        block.callback(unpatch)
+        sys.meta_path.insert(0, _HOOK)
+        for name, home in _HOMES.items():
             if sys.modules.get(name):
-                _load_drop_ins(name)
-    return undo
+                _install(home)
+    return block
 
 
 def unpatch() -> None:
     """Put the originals back. Objects that were made meanwhile keep working."""
-    if _WATCHER in sys.meta_path:
-        sys.meta_path.remove(_WATCHER)
-        _swap({name: pair[::-1] for name, pair in _offers.items()})
+    if _HOOK in sys.meta_path:
+        sys.meta_path.remove(_HOOK)
+    _undo.close()
 
 
-def offer(*pairs: tuple[Any, Any], owner: type | None = None) -> None:
-    """Record pairs of an original and its drop-in, which are methods of `owner` if that is given."""
-    offered = {original.__name__: (original, ours) for original, ours in pairs}
-    _offers.update(offered)
-    _classes.extend([owner] if owner else [])
-    if _WATCHER in sys.meta_path:
-        _swap(offered)
-
-
-def borrowed(name: str, asker: str, *modules: str) -> Any:
-    """Return a public name from the first of the originals' modules that has it, for a module's `__getattr__`."""
-    for module in () if name.startswith("_") else map(import_module, modules):
-        if hasattr(module, name):
-            return getattr(module, name)
+def public_name(name: str, asker: str, *modules: str) -> Any:
+    """Return the drop-in of that name, or else what the first of the originals' modules has, for `__getattr__`."""
+    for module in () if name.startswith("_") else modules:
+        if hasattr(import_module(module), name):
+            drop_ins = _drop_ins(_HOMES[module]) if module in _HOMES else {}
+            return drop_ins[name][1] if name in drop_ins else getattr(sys.modules[module], name)
     raise AttributeError(f"module {asker!r} has no attribute {name!r}")
 
 
-def _swap(pairs: dict[str, tuple[Any, Any]]) -> None:
+def _drop_ins(home: str) -> dict[str, tuple[Any, Any]]:
+    """Return each original of a module with its drop-in, or none if the library has changed under them."""
+    try:
+        names = vars(import_module(home))
+        # A module that is still importing its library has none yet. The hook comes back when it is done.
+        originals = vars(names["ORIGINALS"]) if "ORIGINALS" in names else {}
+        pairs = {name: (original, names[name]) for name, original in originals.items() if name in names}
+        for original, ours in pairs.values():
+            _check_arguments(original, ours)
+    except Exception as error:
+        warn_once(f"fastknn could not load {home}, and leaves the originals in place: {error!r}")
+        return {}
+    return pairs
+
+
+def _check_arguments(original: Any, ours: Any) -> None:
+    """Raise if a later release of the original takes an argument that the drop-in would refuse."""
+    if isinstance(original, type):
+        for name in dir(original):
+            if getattr(original, name, None) is not getattr(ours, name, None):
+                _check_arguments(getattr(original, name), getattr(ours, name))
+    elif isfunction(original):
+        theirs, taken = (list(signature(function).parameters.values()) for function in (original, ours))
+        if len(theirs) > len(taken) and taken[-1].kind is not taken[-1].VAR_KEYWORD:
+            raise TypeError(f"{original.__qualname__} has an argument that fastknn does not know")
+
+
+def _install(home: str) -> None:
+    pairs = _drop_ins(home)
+    _swap(pairs.items())
+    _undo.callback(_swap, [(name, pair[::-1]) for name, pair in pairs.items()])
+    for name, (original, _) in pairs.items():
+        # pickle finds a function by these, and refuses it if they lead to another, such as the drop-in.
+        address = {"__module__": home, "__qualname__": f"ORIGINALS.{name}"} if isfunction(original) else {}
+        for key, value in address.items():
+            _undo.callback(setattr, original, key, getattr(original, key))
+            setattr(original, key, value)
+
+
+def _swap(pairs: Iterable[tuple[str, tuple[Any, Any]]]) -> None:
     """Rebind each name throughout the four libraries, so that the order of their imports does not matter."""
     modules = [module for name, module in sys.modules.copy().items() if name.partition(".")[0] in _LIBRARIES]
-    for owner in (*modules, *_classes):
+    for owner in (*modules, getattr(sys.modules.get("pandas"), "DataFrame", None)):
         names = getattr(owner, "__dict__", {})
-        for name in pairs.keys() & names.keys():
-            old, new = pairs[name]
+        for name, (old, new) in pairs:
             # A class stays in the private module that defines it, where pickle looks for it.
-            if names[name] is old and not (isinstance(old, type) and old.__module__ == owner.__name__):
+            if names.get(name) is old and not (isinstance(old, type) and old.__module__ == names["__name__"]):
                 setattr(owner, name, new)
 
 
-def _load_drop_ins(name: str) -> None:
-    try:
-        import_module(_HOMES[name], __package__)
-    except ImportError as error:
-        warnings.warn(f"fastknn leaves {name} as it is: {error}", stacklevel=3)
-
-
-class _Watcher:
-    """An import hook that loads a module's drop-ins straight after the module."""
+class _ImportHook:
+    """Installs a module's drop-ins as soon as both they and their originals are imported."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if name in _HOMES else ():
-            spec = finder.find_spec(name, path, target)
-            if spec is not None:
-                spec.loader = spec.loader and _Loader(spec.loader)  # type: ignore[assignment]
-                return spec
+        if name in _HOMES or name in _HOMES.values():
+            for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+                if spec := finder.find_spec(name, path, target):
+                    spec.loader = spec.loader and _Loader(spec.loader)  # type: ignore[assignment]
+                    return spec
         return None
 
 
@@ -114,7 +137,7 @@ class _Loader:
         assert module.__spec__ is not None
         module.__loader__ = module.__spec__.loader = self.loader
         self.loader.exec_module(module)
-        _load_drop_ins(module.__name__)
+        _install(_HOMES.get(module.__name__, module.__name__))
 
 
-_WATCHER = _Watcher()
+_HOOK = _ImportHook()

@@ -85,7 +85,7 @@ PAIRS_PER_BATCH, PAIRS_FROM_DONORS = 2**22, 2**25
 """Distances held at once in shortlists or compressed lists, and from the donors' side."""
 NEIGHBORS_AT_ONCE = 2**23
 """Finding every row's neighbours at once measures each pair once and not twice, but must hold them all."""
-GAPS_PER_BATCH = TALLIES_AT_ONCE = 2**22
+GAPS_PER_BATCH = 2**22
 FEWEST_DENSE_VOTES = 4096
 """A voter for fewer items than this is walked like any other."""
 

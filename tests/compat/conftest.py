@@ -14,9 +14,10 @@ def one_openmp_thread():
 
 
 @pytest.fixture
-def ways(caplog):
+def ways(caplog, monkeypatch):
     """Return a function that lists which way each call has gone since it last did: "ours" or "theirs"."""
     caplog.set_level(logging.DEBUG, "fastknn")
+    monkeypatch.setattr(routing, "_has_warned", False)
 
     def take():
         found = ["ours" if "ran on" in r.msg else "theirs" for r in caplog.records if r.name == "fastknn"]
@@ -37,11 +38,3 @@ def on_kernels(no_thresholds, ways, caplog):
     """A comparison with the original proves nothing if the original gave both answers."""
     yield
     assert not [record.message for record in caplog.get_records("call") if "to the original" in record.msg]
-
-
-@pytest.fixture
-def warm(monkeypatch):
-    """The kernels cost nothing to start."""
-    monkeypatch.setattr(routing, "_IMPORTING", routing.Setup(0))
-    monkeypatch.setattr(routing, "_loading", {})
-    monkeypatch.setattr(routing.costs, "LOAD_SECONDS", 0)

@@ -2,7 +2,9 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
+from io import StringIO
 from pathlib import Path
 from textwrap import dedent
 
@@ -17,34 +19,40 @@ from scipy.spatial import distance
 from sklearn.base import clone
 
 import fastknn
-from fastknn.compat import patch, unpatch
+from fastknn.compat import patch, routing, unpatch
 from fastknn.compat import scipy as our_scipy
 from fastknn.compat import sklearn as our_sklearn
 from fastknn.compat import surprise as our_surprise
+from fastknn.compat.__main__ import main
 
-from .samples import assert_same, normal
+from .samples import THEIRS, assert_same, normal
 
 SCRIPT = """
+    import multiprocessing, sys
     import numpy as np
     import pandas as pd
-    from scipy.spatial.distance import pdist, squareform
-    from sklearn.datasets import load_iris
-    from sklearn.impute import KNNImputer
-    from sklearn.model_selection import GridSearchCV
-    from sklearn.neighbors import KNeighborsClassifier
+    from scipy.spatial.distance import pdist
+    from surprise import Dataset, KNNBasic, Reader
 
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(3300, 40))
-    y = X[:, :3].sum(axis=1) > 0
-    X[rng.random(X.shape) < 0.15] = np.nan
-    filled = KNNImputer().fit_transform(X)
-    print(filled.sum(axis=0).round(6))
-    grid = {"algorithm": ["brute", "kd_tree", "ball_tree"], "metric": ["euclidean", "manhattan", "cosine"]}
-    for rows, classes, n_jobs in [(filled[:400], y[:400], 2), (*load_iris(return_X_y=True), None)]:
-        search = GridSearchCV(KNeighborsClassifier(), grid, cv=3, n_jobs=n_jobs).fit(rows, classes)
-        print(search.best_estimator_, search.cv_results_["mean_test_score"])
-    print(squareform(pdist(filled[:500], "minkowski", p=3)).mean(axis=0)[:9].round(6))
-    print(pd.DataFrame(X[:500]).corr("spearman").round(6))
+    class Mine(KNNBasic):
+        def default_prediction(self):
+            return 3.0
+
+    def score(algorithm):
+        return round(float(algorithm.predict(1, 2).est), 9)
+
+    if __name__ == "__main__":
+        if routing := sys.modules.get("fastknn.compat.routing"):
+            routing._has_thresholds = False
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(30, 4))
+        print(pdist(X).round(9).sum(), pd.DataFrame(X).corr().round(9))
+        ratings = pd.DataFrame([(user, item, rng.integers(1, 6)) for user in range(9) for item in range(9)])
+        algorithm = Mine().fit(Dataset.load_from_df(ratings, Reader()).build_full_trainset())
+        print(score(algorithm))
+        if "--worker" in sys.argv:
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.map(score, [algorithm]))
 """
 
 
@@ -55,9 +63,9 @@ def python(*arguments, cwd):
     )
 
 
-def launch(code, folder, *flags):
+def launch(code, folder, *flags, arguments=()):
     (folder / "script.py").write_text(dedent(code))
-    done = python("-m", "fastknn.compat", *flags, "script.py", cwd=folder)
+    done = python("-m", "fastknn.compat", *flags, "script.py", *arguments, cwd=folder)
     assert done.returncode == 0, done.stderr
     return done
 
@@ -68,13 +76,56 @@ def bindings():
     return {(id(owner), name): id(value) for owner in owners for name, value in vars(owner).items()}
 
 
-@pytest.mark.exhaustive
-def test_a_script_prints_the_same_under_the_launcher(tmp_path):
-    launched = launch(SCRIPT, tmp_path, "-v")
-    assert launched.stdout == python("script.py", cwd=tmp_path).stdout
-    assert "KNNImputer.transform ran on fastknn's kernels" in launched.stderr
-    assert "KNeighborsClassifier.predict goes to the original: " in launched.stderr
-    assert all(f"fastknn: {name} " in launched.stderr for name in ("pdist", "corr"))
+@pytest.fixture(scope="module")
+def plain_output():
+    with redirect_stdout(StringIO()) as printed, pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(routing, "_has_thresholds", True)
+        exec(dedent(SCRIPT), {"__name__": "__main__"})
+    return printed.getvalue()
+
+
+def test_a_script_prints_the_same_under_the_launcher_and_in_a_spawned_worker(plain_output, tmp_path):
+    launched = launch(SCRIPT, tmp_path, "-v", arguments=["--worker"])
+    assert launched.stdout == f"{plain_output}[{plain_output.split()[-1]}]\n"
+    assert all(
+        f"fastknn: {name} ran on fastknn's kernels" in launched.stderr
+        for name in ("pdist", "corr", "Mine.fit")
+    )
+
+
+def test_a_broken_numba_gives_one_warning_and_the_originals(plain_output, tmp_path):
+    (tmp_path / "numba.py").write_text("raise ValueError('numpy.dtype size changed')")
+    launched = launch(SCRIPT, tmp_path)
+    assert launched.stdout == plain_output
+    assert launched.stderr.count("RuntimeWarning") == launched.stderr.count("dtype size changed") == 1
+
+
+def test_a_library_that_has_changed_under_the_drop_ins_is_left_as_it_is(monkeypatch, ways):
+    def kneighbors(self, X=None, n_neighbors=None, return_distance=True, mutual=False): ...
+
+    monkeypatch.setattr(sklearn.neighbors.NearestNeighbors, "kneighbors", kneighbors)
+    monkeypatch.setitem(sys.modules, "fastknn.compat.sklearn.imputer", None)
+    with pytest.warns(RuntimeWarning, match="leaves the originals in place") as caught:
+        patched = patch()
+    with patched:
+        assert our_sklearn.NearestNeighbors is sklearn.neighbors.NearestNeighbors is THEIRS.NearestNeighbors
+        assert our_sklearn.KNNImputer is sklearn.impute.KNNImputer is THEIRS.KNNImputer
+        assert distance.cdist is our_scipy.cdist
+    assert len(caught) == 1
+
+
+def test_reshaped_constraints_of_parameters_do_no_harm(monkeypatch):
+    monkeypatch.setitem(THEIRS.NearestNeighbors._parameter_constraints, "metric", [str, callable])
+    assert our_sklearn.NearestNeighbors(metric="nan_manhattan").fit([[0], [1]]).n_samples_fit_ == 2
+
+
+def test_an_original_function_pickles_under_the_patch():
+    functions = [THEIRS.cdist, THEIRS.corr, sklearn.metrics.pairwise.kernel_metrics()["cosine"]]
+    before = pickle.dumps(functions)
+    with patch():
+        dump = pickle.dumps(functions)
+        assert pickle.loads(dump) == functions
+    assert (pickle.loads(dump), pickle.dumps(functions)) == (functions, before)
 
 
 def test_the_patch_is_undone_cleanly(ways):
@@ -142,20 +193,21 @@ def test_a_small_script_loads_neither_numba_nor_a_library_that_it_does_not_use(t
     assert launch(code, tmp_path).stdout.split() == ["fastknn"] * 4 + ["sklearn"]
 
 
-@pytest.mark.parametrize("target", [["tools/job.py"], ["-m", "tools.job"]])
+@pytest.mark.parametrize("target", [["tools/job.py"], ["-m", "tools.job"], ["-m", "tools"]])
 def test_the_launcher_runs_code_as_python_does(target, tmp_path):
-    (tmp_path / "tools").mkdir()
     code = """
-        import pickle, sys
+        import atexit, pickle, sys
         class Point: pass
-        print(__name__, __file__, sys.argv, sys.path[0], type(pickle.loads(pickle.dumps(Point()))))
+        print(__name__, __file__, __package__, __spec__ and __spec__.name, sys.argv, sys.path[0])
+        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Point())))))
         sys.exit(3)
     """
-    (tmp_path / "tools" / "job.py").write_text(dedent(code))
+    (tmp_path / "tools").mkdir()
+    for name in ("job.py", "__main__.py"):
+        (tmp_path / "tools" / name).write_text(dedent(code))
     arguments = *target, "-v", "--help", "--", "-m", "x"
     plain, launched = (
-        python(*arguments, cwd=tmp_path),
-        python("-m", "fastknn.compat", *arguments, cwd=tmp_path),
+        python(*launcher, *arguments, cwd=tmp_path) for launcher in ([], ["-m", "fastknn.compat"])
     )
     assert (launched.returncode, launched.stdout, launched.stderr) == (3, plain.stdout, "")
 
@@ -165,10 +217,11 @@ def test_the_launcher_runs_code_as_python_does(target, tmp_path):
     [
         ([], "name a script"),
         (["absent.py"], "no file absent.py"),
-        (["-m", "absent"], "no module named absent"),
+        (["-m", "absent.job"], "no module named absent.job"),
     ],
 )
-def test_the_launcher_names_what_is_missing(arguments, message, tmp_path):
-    done = python("-m", "fastknn.compat", *arguments, cwd=tmp_path)
-    assert done.returncode == 2
-    assert message in done.stderr
+def test_the_launcher_names_what_is_missing(arguments, message, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["fastknn.compat", *arguments])
+    with patch(), pytest.raises(SystemExit, match="2"):
+        main()
+    assert message in capsys.readouterr().err

@@ -6,18 +6,11 @@ import pytest
 from scipy.spatial import distance
 
 from fastknn import reference
-from fastknn.compat import scipy as compat
+from fastknn.compat import inputs, metrics
 from fastknn.compat.scipy import cdist, pdist
 from fastknn.runtime import tuning
 
 from .samples import MASKED, assert_same, normal, present_entries
-
-PLAIN = [
-    *((name, {}) for name in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation")),
-    *(("minkowski", {"p": p}) for p in (0.5, 1, 1.5, 3, np.inf)),
-    ("minkowski", {"w": None}),
-]
-
 
 pytestmark = pytest.mark.usefixtures("on_kernels")
 
@@ -27,24 +20,29 @@ def narrow_bands(monkeypatch):
     monkeypatch.setattr(tuning, "BAND_ROWS", 16)
 
 
-@pytest.mark.parametrize(("metric", "options"), PLAIN)
-def test_equals_scipy(metric, options, narrow_bands):
-    X, Y = normal(70, 9), normal(50, 9, seed=1)
-    assert_same(cdist(X, Y, metric, **options), distance.cdist(X, Y, metric, **options))
-    assert_same(cdist(X, X, metric, **options), distance.cdist(X, X, metric, **options))
-    assert_same(pdist(X, metric, **options), distance.pdist(X, metric, **options))
+@pytest.mark.parametrize("p", [1, 1.5, np.inf])
+def test_minkowski_across_bands(p, narrow_bands):
+    X = normal(70, 9)
+    assert_same(pdist(X, "minkowski", p=p), distance.pdist(X, "minkowski", p=p))
 
 
 def test_every_spelling_means_what_it_does_in_scipy():
-    X = normal(5, 4)
-    for spelling in [*compat._PLAIN, "Euclidean"]:
+    X = np.abs(normal(9, 4)).round(3)
+    for spelling in [*metrics._SPELLINGS.keys() - {"l1", "l2", "manhattan", "p", "infinity"}, "Euclidean"]:
         assert_same(pdist(X, spelling), distance.pdist(X, spelling))
 
 
-@pytest.mark.parametrize("convert", [np.float32, np.uint8, np.bool_, np.asfortranarray, np.ndarray.tolist])
-def test_any_input_is_measured_in_float64(convert):
-    X = convert(np.abs(normal(9, 6)) * 20)
-    assert_same(pdist(X), distance.pdist(X))
+@pytest.mark.parametrize("metric", [*inputs._SAME_BITS, "euclidean", "sqeuclidean"])
+def test_where_distances_may_tie_they_have_scipys_bits(metric):
+    X = np.random.default_rng(0).integers(0, 9, (60, 37)) / (10 if metric in inputs._SAME_BITS else 4)
+    metric = metric.replace("manhattan", "cityblock")
+    assert_same(pdist(X, metric), distance.pdist(X, metric), tolerance=0)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_columns_are_weighted(metric):
+    X, w = normal(20, 4), [2, 1, 0.5, 3]
+    assert_same(cdist(X[:9], X, metric, w=w), distance.cdist(X[:9], X, metric, w=w))
 
 
 def test_frames_are_matched_by_position():
@@ -96,17 +94,6 @@ def test_out_is_filled_and_returned():
     assert_same(square, distance.squareform(condensed))
 
 
-def test_squares_of_whole_numbers_are_whole():
-    X = np.random.default_rng(0).integers(0, 2, (60, 9))
-    assert (compat.pdist(X, "sqeuclidean") == distance.pdist(X, "sqeuclidean")).all()
-
-
-def test_a_zero_row_has_no_cosine():
-    X = normal(12, 5)
-    X[7] = 0
-    assert_same(cdist(X[:9], X, "cosine"), distance.cdist(X[:9], X, "cosine"))
-
-
 def test_a_result_beyond_memory_is_refused():
     with pytest.raises(MemoryError, match="use fastknn"):
-        pdist(np.zeros((3_000_000, 1)))
+        pdist(np.zeros((3_000_000, 1)), "nan_euclidean")

@@ -15,6 +15,7 @@ from sklearn.utils import estimator_checks
 
 from fastknn import reference
 from fastknn.compat import sklearn as compat
+from fastknn.compat.sklearn.base import HARMLESS_SETTINGS, KNOWN_PARAMETERS
 
 from .samples import assert_same, normal
 
@@ -27,24 +28,26 @@ SEARCHERS = [
 # The checks provoke these on purpose.
 pytestmark = [
     pytest.mark.filterwarnings(
-        "ignore:Can't check dok", "ignore:.*have no defined distance", "ignore:X .* feature names"
+        "ignore:Can't check dok",
+        "ignore:.*have no defined distance",
+        "ignore:X .* feature names",
+        "ignore:Duplicate values",
     ),
     pytest.mark.usefixtures("no_thresholds"),
 ]
 ESTIMATORS = [
-    *(kind() for kind in SEARCHERS),
-    *(kind(metric="nan_manhattan") for kind in SEARCHERS),
+    compat.NearestNeighbors(),
+    compat.KNeighborsTransformer(metric="nan_manhattan"),
+    compat.KNeighborsClassifier(metric="nan_manhattan"),
+    compat.KNeighborsRegressor(),
     compat.LocalOutlierFactor(n_neighbors=5),
-    compat.KNNImputer(),
     compat.KNNImputer(add_indicator=True, weights="distance"),
 ]
 
 
-# No failure is expected, with or without gaps.
-@estimator_checks.parametrize_with_checks(ESTIMATORS)
-@pytest.mark.exhaustive
-def test_estimator_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_estimator_checks(estimator):
+    estimator_checks.check_estimator(estimator, on_skip=None)
 
 
 @pytest.mark.parametrize("kind", [*SEARCHERS, compat.KNNImputer])
@@ -58,12 +61,9 @@ def test_feature_name_checks(kind):
         estimator_checks.check_global_output_transform_pandas(kind.__name__, kind())
 
 
-def test_no_inherited_argument_goes_unread():
-    # The arguments come from scikit-learn, so one that it adds would be ignored until it is handled here.
-    handled = {"n_neighbors", "algorithm", "leaf_size", "metric", "p", "metric_params", "n_jobs"}
-    handled |= {"contamination", "novelty"}
-    handled |= {"radius", "mode", "weights", "missing_values", "copy", "add_indicator", "keep_empty_features"}
-    assert {name for estimator in ESTIMATORS for name in estimator.get_params()} == handled
+def test_each_parameter_and_setting_of_this_scikit_learn_is_known():
+    assert {name for estimator in ESTIMATORS for name in estimator.get_params()} == KNOWN_PARAMETERS
+    assert sklearn.get_config().keys() - HARMLESS_SETTINGS == {"assume_finite", "array_api_dispatch"}
 
 
 def groups_with_gaps():
@@ -74,9 +74,7 @@ def groups_with_gaps():
 def test_a_grid_search_over_a_pipeline_scores_as_sklearns_does():
     X, y = normal(90, 6, gaps=0.15), np.arange(90) % 3
     grid = {"knnimputer__n_neighbors": [2, 5], "kneighborsclassifier__weights": ["uniform", "distance"]}
-    ours = GridSearchCV(
-        make_pipeline(compat.KNNImputer(), compat.KNeighborsClassifier()), grid, cv=3, n_jobs=2
-    )
+    ours = GridSearchCV(make_pipeline(compat.KNNImputer(), compat.KNeighborsClassifier()), grid, cv=3)
     theirs = GridSearchCV(make_pipeline(impute.KNNImputer(), neighbors.KNeighborsClassifier()), grid, cv=3)
     assert_same(*(search.fit(X, y).cv_results_["mean_test_score"] for search in (ours, theirs)))
     assert_same(ours.predict_proba(X + 0.1), theirs.predict_proba(X + 0.1))

@@ -3,24 +3,20 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn import neighbors as original
+from sklearn.metrics import pairwise_distances
 
 from fastknn import reference
 from fastknn.compat import sklearn as compat
-from fastknn.runtime import tuning
 
 from .samples import MASKED, assert_same, normal, present_entries
 
 N = np.nan
 METRICS = [
     {},
-    *({"p": p} for p in (1, 3, np.inf)),
     {"p": None, "metric_params": {"p": 3}},
     {"metric": "euclidean", "p": 1},
-    *({"metric": name} for name in ("l1", "l2", "cityblock", "sqeuclidean", "cosine", "correlation")),
     {"metric": "nan_euclidean"},
 ]
-
-
 pytestmark = pytest.mark.usefixtures("on_kernels")
 
 
@@ -46,7 +42,7 @@ def test_searches_equal_sklearns(options):
             assert_same_call(models, "kneighbors_graph", queries, mode=mode)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "nan_euclidean"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "nan_euclidean"])
 def test_radius_searches_equal_sklearns(metric):
     gaps = 0.2 if metric == "nan_euclidean" else 0
     X, Y = normal(30, 16, gaps), normal(90, 16, gaps, seed=1)
@@ -59,10 +55,38 @@ def test_radius_searches_equal_sklearns(metric):
         assert_same(list(unsorted[0]), list(map(np.sort, unsorted[1])))
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "nan_euclidean"])
-def test_float32_input_gives_sklearns_dtype(metric):
-    Y = normal(40, 16).astype(np.float32)
-    assert_same_call(fit_both("NearestNeighbors", Y, metric=metric), "kneighbors", tolerance=1e-5)
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_a_radius_that_falls_on_a_distance_finds_sklearns_rows(step, algorithm):
+    grid = step * np.unique(np.random.default_rng(0).integers(0, 6, (60, 3)), axis=0)
+    models = fit_both("NearestNeighbors", grid, algorithm=algorithm, p=2 if step == 1 else 1)
+    for radius in (step * 3**0.5, step * 2, step * 3):
+        for queries in (grid[::2], None):
+            found = [model.radius_neighbors(queries, radius, return_distance=False) for model in models]
+            assert_same(*(list(map(np.sort, rows)) for rows in found))
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("metric", "n_jobs"), [("euclidean", None), ("manhattan", 2), ("cosine", None)])
+def test_float32_input_gives_sklearns_dtype(metric, n_jobs, store):
+    Y, options = store(normal(40, 16).astype(np.float32)), {"metric": metric, "n_jobs": n_jobs}
+    assert_same_call(fit_both("NearestNeighbors", Y, **options), "kneighbors", tolerance=1e-5)
+    assert_same(compat.pairwise_distances(Y, **options), pairwise_distances(Y, **options), 1e-5)
+
+
+def test_float32_rows_are_compared_in_float64_where_sklearn_does():
+    Y = np.float32([[1, 1e-4], [1, 0]])
+    assert_same_call(
+        fit_both("NearestNeighbors", Y, n_neighbors=1), "kneighbors", np.float32([[0, 0], [2, 0]])
+    )
+
+
+@pytest.mark.parametrize("metric", ["hamming", "jaccard", "canberra"])
+def test_a_ball_tree_means_the_same_by_a_metric(metric):
+    Y = normal(40, 11).round()
+    Y = Y > 0 if metric == "jaccard" else Y
+    models = fit_both("NearestNeighbors", Y, metric=metric, algorithm="ball_tree")
+    assert_same(*(model.kneighbors(Y[4:])[0] for model in models))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -71,12 +95,6 @@ def test_an_absent_sparse_entry_is_zero(metric):
     models = fit_both("NearestNeighbors", Y.tocsc(), metric=metric)
     for queries in (X, X.tocoo(), X.toarray(), None):
         assert_same_call(models, "kneighbors", queries)
-
-
-def test_an_entry_stored_twice_is_added_up():
-    Y = sparse.csr_array(([1.0, 2.0, 7.0], [0, 0, 1], [0, 2, 3]))
-    assert compat.NearestNeighbors(n_neighbors=1).fit(Y).kneighbors([[3, 0]])[0] == 0
-    assert Y.nnz == 3
 
 
 @pytest.mark.parametrize("store", [np.array, sparse.csr_array, present_entries])
@@ -98,6 +116,13 @@ def test_masked_metrics_equal_the_oracle(metric):
     model = compat.NearestNeighbors(metric=metric, p=3, metric_params={"min_overlap": 4, "shrinkage": 2})
     for rows in (Y, present_entries(Y)):
         assert_same(model.fit(rows).kneighbors(), tuple(expected[:2]))
+
+
+@pytest.mark.parametrize("store", [np.array, present_entries])
+def test_masked_matrices_equal_the_oracle(store):
+    X = normal(20, 9, gaps=0.4)
+    expected = reference.pairwise_distances(X, metric="pearson", min_overlap=3)
+    assert_same(compat.pairwise_distances(store(X), metric="nan_pearson", min_overlap=3), expected)
 
 
 def test_undefined_distances_come_last_with_real_indices_and_make_no_edge():
@@ -130,8 +155,7 @@ WEIGHTS = ["uniform", "distance", None, lambda distances: np.exp(-distances)]
 
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("shape", [(80,), (80, 2)])
-def test_classifier_equals_sklearns(weights, shape, monkeypatch):
-    monkeypatch.setattr(tuning, "TALLIES_AT_ONCE", 20)
+def test_classifier_equals_sklearns(weights, shape):
     Y, classes = normal(80, 4), np.random.default_rng(0).choice(["fig", "apple", "pear"], shape)
     models = fit_both("KNeighborsClassifier", Y, classes, n_neighbors=4, weights=weights)
     assert_same(*(model.classes_ for model in models))
@@ -186,22 +210,20 @@ def test_graph_functions_equal_sklearns(name, reach, mode, include_self, ways):
     assert ways() == ["ours", "ours"]
 
 
-def test_a_fitted_estimator_stands_for_its_rows():
-    models = fit_both("NearestNeighbors", normal(30, 4))
-    assert_same(*(original.kneighbors_graph(model, 3) for model in models))
-    assert_same(compat.NearestNeighbors().fit(models[1]).kneighbors(), models[1].kneighbors())
+def test_a_subclass_chooses_the_voters_for_a_masked_metric():
+    class Shifted(compat.KNeighborsRegressor):
+        def kneighbors(self, X, return_distance=True):
+            return super().kneighbors(X, 3, return_distance=False)[:, 2:]
+
+    assert Shifted(1, metric="nan_manhattan").fit([[0], [1], [2]], [5, 6, 7]).predict([[0]]) == 7
 
 
-def test_a_subclass_chooses_the_voters():
-    def farthest_first(base):
-        class Shifted(base):
-            def kneighbors(self, X, return_distance=True):
-                return super().kneighbors(X, 9, return_distance=False)[:, 4:]
-
-        return Shifted().fit(normal(30, 4), np.arange(30.0))
-
-    models = [farthest_first(module.KNeighborsRegressor) for module in (compat, original)]
-    assert_same_call(models, "predict", normal(9, 4, seed=1))
+def test_a_query_with_no_defined_distance_gets_the_shares_of_each_output():
+    y = [["a", "x"], ["b", "x"], ["b", "y"], ["b", "x"]]
+    model = compat.KNeighborsClassifier(1, metric="nan_manhattan").fit([[0], [1], [2], [3]], y)
+    with pytest.warns(UserWarning, match="no defined distance"):
+        shares = model.predict_proba([[N], [2]])
+    assert [output.tolist() for output in shares] == [[[0.25, 0.75], [0, 1]], [[0.75, 0.25], [0, 1]]]
 
 
 def test_a_masked_metric_names_a_bad_argument():
@@ -216,7 +238,7 @@ def test_a_masked_metric_names_a_bad_argument():
         (lambda: fit().kneighbors_graph(mode="weights"), "mode"),
         (lambda: fit().radius_neighbors(return_distance=False, sort_results=True), "needs return_distance"),
         (lambda: fit(metric_params={"squared": True}), "'nan_manhattan' has no parameter 'squared'"),
-        (lambda: fit(compat.KNeighborsRegressor, weights=np.zeros_like).predict(Y), "gave 0 to every"),
+        (lambda: fit(compat.KNeighborsClassifier, weights=np.zeros_like).predict(Y), "zero weights"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()

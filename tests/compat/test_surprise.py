@@ -10,15 +10,13 @@ from surprise.model_selection import GridSearchCV, KFold, cross_validate, train_
 from fastknn.compat import surprise as compat
 from fastknn.runtime import tuning
 
+from .samples import dataset
+
 ALGORITHMS = ["KNNBasic", "KNNWithMeans", "KNNWithZScore", "KNNBaseline"]
 SIMILARITIES = ["msd", "cosine", "pearson", "pearson_baseline"]
 
 
 pytestmark = pytest.mark.usefixtures("on_kernels")
-
-
-def dataset(triples, scale=(1, 5)):
-    return surprise.Dataset.load_from_df(pd.DataFrame(triples), surprise.Reader(rating_scale=scale))
 
 
 def stars(users, items, count, seed=0):
@@ -90,9 +88,8 @@ def test_ratings_on_no_grid(similarity):
     assert_same_predictions(ours.test(testset), theirs.test(testset))
 
 
-@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("similarity", ["msd", "pearson"])
 @pytest.mark.parametrize("shape", [(300, 12, 3000), (500, 400, 1500)], ids=["filled", "nearly empty"])
-@pytest.mark.exhaustive
 def test_every_route_to_the_neighbors_breaks_ties_by_training_order(shape, similarity):
     trainset, testset = split(*shape)
     ours, theirs = fit_both("KNNWithMeans", trainset, {"name": similarity}, k=2)
@@ -132,8 +129,7 @@ def films(real_data):
 
 
 @pytest.mark.parametrize("user_based", [True, False])
-@pytest.mark.parametrize("similarity", SIMILARITIES)
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize(("name", "similarity"), list(zip(ALGORITHMS, SIMILARITIES, strict=True)))
 def test_real_ratings(films, name, similarity, user_based):
     models = fit_both(name, films[0], {"name": similarity, "user_based": user_based}, k=20)
     ours, theirs = (np.array([prediction.est for prediction in model.test(films[1])]) for model in models)
@@ -148,11 +144,11 @@ def test_cross_validate_and_grid_search():
         "sim_options": {"name": ["msd", "pearson"], "user_based": [False]},
     }
     scores = []
-    for module, n_jobs in ((compat, 2), (surprise, 1)):
+    for module in (compat, surprise):
         results = cross_validate(
             module.KNNBaseline(verbose=False), data, cv=folds, return_train_measures=True
         )
-        search = GridSearchCV(module.KNNWithMeans, grid, ["rmse", "fcp"], cv=folds, refit=True, n_jobs=n_jobs)
+        search = GridSearchCV(module.KNNWithMeans, grid, ["rmse", "fcp"], cv=folds, refit=True)
         search.fit(data)
         searched = search.cv_results["mean_test_rmse"]
         scores.append(

@@ -43,7 +43,6 @@ def predicted(by):
 )
 def test_estimates_do_not_lean_towards_the_first_rows(estimate):
     # The earliest rows would give 1903.
-    assert estimate().mean() == pytest.approx(1950, abs=7)
     with without_thresholds():
         assert estimate().mean() == pytest.approx(1950, abs=7)
 

@@ -1,13 +1,19 @@
 """Drop-ins for scikit-learn's neighbours, imputers and pairwise metrics, and the rest of those as it is.
 
-The estimators are subclasses that are fitted as the originals are, and replace only the calls that search.
+The estimators are subclasses that are fitted as the originals are, and replace only the calls that search::
+
+    neighbors, imputer, pairwise   the public names
+    voting                         the predictions of the classifier and the regressor
+    search                         fitting, `kneighbors` and `radius_neighbors`, and which way those calls go
+    searcher                       the fitted rows on the kernels
+    base                           what every estimator shares
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ...requirements import require
-from ..patching import borrowed
+from ..patching import public_name
 
 require("sklearn", extra="sklearn")
 
@@ -16,13 +22,12 @@ if TYPE_CHECKING:
     from .neighbors import *  # noqa: F403
     from .pairwise import *  # noqa: F403
 
-_ORIGINALS = ("sklearn.neighbors", "sklearn.impute", "sklearn.metrics.pairwise", "sklearn.metrics")
+_MODULES = ("sklearn.neighbors", "sklearn.impute", "sklearn.metrics.pairwise", "sklearn.metrics")
 
 
 def __getattr__(name: str) -> Any:
-    # Not at import: the patch loads each of these while scikit-learn is still importing the others.
-    ours = [f"{__name__}.{home}" for home in ("imputer", "neighbors", "pairwise")]
+    # Not at import: the patch loads each module of drop-ins while scikit-learn is still importing the others.
     if name == "__all__":
-        return sorted({public for home in (*ours, *_ORIGINALS[:2]) for public in import_module(home).__all__})
-    homes = [home for home in ours if not name.startswith("_") and name in import_module(home).__all__]
-    return borrowed(name, __name__, *(homes or _ORIGINALS))
+        estimators = [public for module in _MODULES[:2] for public in import_module(module).__all__]
+        return sorted([*estimators, "cosine_similarity", "nan_euclidean_distances", "pairwise_distances"])
+    return public_name(name, __name__, *_MODULES)

@@ -1,7 +1,6 @@
 """The kernels' side of `KNNImputer`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from ...data.ties import scramble
 from ...donors.selection import Donors
 from ...donors.weighting import Weighting, check_weights
 from ...imputation.neighbors import fill_gaps
-from ...kernels.scoring.selection import Selection
 from ...search import Index
 from ..metrics import PeerMetric
-from .voting import called_weights
+from .base import called_weights
 
 
 class Filler:
@@ -24,41 +22,28 @@ class Filler:
     def __init__(self, X: np.ndarray, metric: PeerMetric) -> None:
         order, self.places = scramble(len(X))
         rows = as_matrix(X, "X").take(order)
-        self.donors = Donors(Index(rows, **metric.options()), rows, transposed(rows))
+        self.index, self.rows = Index(rows, **metric.options()), rows.values
+        self.donors = Donors(self.index, rows, transposed(rows))
 
-    def fill(self, filled: np.ndarray, k: int, weights: Any) -> None:
+    def fill(self, X: np.ndarray, k: int, weights: Any) -> None:
         """Replace each NaN in place, except in the columns that were empty when fitted."""
-        weighting = (
-            _CalledWeighting(k, "", function=weights, donors=self.donors)
-            if callable(weights)
-            else Weighting(k, check_weights(weights or "uniform", self.donors.index.options))
-        )
-        queries, fitted = as_matrix(filled, "X"), self.donors.rows
+        queries = as_matrix(X.copy(), "X")
+        if callable(weights):
+            return self._fill_by_column(X, queries.values, k, weights)
+        weighting = Weighting(k, check_weights(weights or "uniform", self.index.options))
         # Among the fitted rows themselves, each pair is measured once and not twice.
-        if queries.shape == fitted.shape and _same_bits(queries.values, fitted.values[self.places]):
-            fill_gaps(filled, self.donors, weighting, places=self.places)
+        if queries.shape == self.rows.shape and queries.values.tobytes() == self.rows[self.places].tobytes():
+            fill_gaps(X, self.donors, weighting, places=self.places)
         else:
-            fill_gaps(filled, self.donors, weighting, queries=queries)
+            fill_gaps(X, self.donors, weighting, queries=queries)
 
-
-@dataclass(frozen=True, kw_only=True)
-class _CalledWeighting(Weighting):
-    function: Callable[[np.ndarray], Any]
-    donors: Donors
-
-    def weigh(self, picks: Selection, overlap: Any = None) -> np.ndarray:
-        filled = np.arange(picks.distances.shape[1]) < picks.counts[:, None]
-        distances = np.where(filled, picks.distances, np.nan)
-        # Nearest first, for a function that weighs by rank; then back to the order of the picks.
-        order, weights = np.argsort(distances, axis=1, kind="stable"), np.empty(distances.shape)
-        # scikit-learn gives the function no more columns than there are rows with the gap's feature.
-        features = np.searchsorted(self.donors.pattern.starts, picks.entries[:, 0], side="right") - 1
-        widths = np.where(picks.counts > 0, np.minimum(self.donors.lengths[features], self.k), 0)
-        found = called_weights(self.function, np.take_along_axis(distances, order, axis=1), widths)
-        np.put_along_axis(weights, order, found, axis=1)
-        # A weighted mean is the same with every sign changed.
-        return np.where(weights.sum(axis=1, keepdims=True) < 0, -weights, weights)
-
-
-def _same_bits(a: np.ndarray, b: np.ndarray) -> bool:
-    return a.dtype == b.dtype and np.array_equal(a.view(np.uint32), b.view(np.uint32))
+    def _fill_by_column(self, X: np.ndarray, queries: np.ndarray, k: int, function: Callable) -> None:
+        """Give a function for weights one column's gaps at a time, as scikit-learn does."""
+        for column, values in enumerate(self.rows.T):
+            asking, present = np.isnan(queries[:, column]), ~np.isnan(values)
+            if asking.any() and present.any():
+                found = self.index.kneighbors(queries[asking], k=min(k, present.sum()), allowed=present)
+                weights = called_weights(function, np.where(found.indices < 0, np.nan, found.distances))
+                sums, totals = np.nansum(weights * values[found.indices], axis=1), weights.sum(axis=1)
+                means = np.full(len(sums), values[present].mean())
+                X[asking, column] = np.divide(sums, totals, out=means, where=totals != 0)

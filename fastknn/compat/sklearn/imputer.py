@@ -1,60 +1,44 @@
 """`KNNImputer`."""
 
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from types import SimpleNamespace
+from typing import Any, Self
 
 import numpy as np
 from sklearn import impute
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import costs
-from ..metrics import PeerMetric, is_masked, translate
-from ..patching import offer
-from ..routing import HandOver, Setup, commit, require_gain, route
-from .metrics import is_coarse, with_masked
-from .preparations import Preparations
-
-if TYPE_CHECKING:
-    from .filler import Filler
+from .. import savings
+from ..inputs import check_values, job_of, values_repeat
+from ..metrics import sklearn_lacks, translate
+from ..routing import HandOver, require_saving, route
+from .base import DropInMixin
 
 __all__ = ["KNNImputer"]
 
 _FLOATS = (np.float64, np.float32, np.float16)
 
 
-class KNNImputer(impute.KNNImputer):
+class KNNImputer(DropInMixin, impute.KNNImputer):
     """Fill each gap from the nearest rows that have its column, as `sklearn.impute.KNNImputer` does.
+
+    It takes the original's parameters, of which one goes further:
 
     Parameters
     ----------
-    missing_values : scalar, default NaN
-        The value that marks a gap.
-    n_neighbors : int, default 5
-    weights : {"uniform", "distance"} or callable, default "uniform"
-        A callable turns distances of shape (gaps, neighbours) into weights of that shape, or None
-        for equal ones. It may be called on worker threads, with NaN for an undefined distance.
     metric : str or callable, default "nan_euclidean"
         "nan_" and any of fastknn's metrics, such as "nan_manhattan".
-    copy : bool, default True
-        False fills the array given to `transform` in place, if it holds floats and can be written.
-    add_indicator : bool, default False
-        Whether to append, for each column that had gaps in `fit`, one that marks the gaps.
-    keep_empty_features : bool, default False
-        Whether a column that was empty in `fit` comes back as zeros, or is dropped.
     """
-
-    _parameter_constraints = with_masked(impute.KNNImputer._parameter_constraints)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep X, an array-like of shape (rows, features), to lend values. `y` is not read."""
-        super().fit(X, y)
-        self._prepared = Preparations()
-        return self
+        self._prepared = {} if sklearn_lacks(self.metric) else None
+        return super().fit(X, y)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return X, of shape (queries, features), with its gaps filled and any indicator columns after it."""
-        original, only_ours = super().transform, is_masked(self.metric) and self.metric != "nan_euclidean"
+        original, only_ours = super().transform, sklearn_lacks(self.metric)
         return route("KNNImputer.transform", lambda: self._fill(X, only_ours), lambda: original(X), only_ours)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -67,54 +51,60 @@ class KNNImputer(impute.KNNImputer):
         return np.array([*OneToOneFeatureMixin.get_feature_names_out(self, input_features), *marks], object)
 
     def _fill(self, X: Any, only_ours: bool) -> np.ndarray:
-        if not hasattr(self, "_prepared"):
-            check_is_fitted(self)
-            raise HandOver("the original fitted it")
-        if not only_ours and type(self)._calc_impute is not KNNImputer._calc_impute:
-            raise HandOver("a subclass has its own way to fill a gap")
+        if not only_ours:
+            self._check_call(X)
+        check_is_fitted(self)
         if not isinstance(self.missing_values, Real):
             raise TypeError(
                 f"missing_values must be a number, not {self.missing_values!r}; the default, NaN, also covers "
                 "None and the gaps of nullable columns"
             )
-        metric, job = translate(self.metric, {}, {}), costs.job_of(X, self._fit_X)
+        finite = "allow-nan" if self.missing_values != self.missing_values else True
+        checks = {"dtype": _FLOATS, "ensure_all_finite": finite, "force_writeable": not self.copy}
+        X = validate_data(self, X, reset=False, **checks)
+        gaps = self._gaps_of(X)
         if not only_ours:
-            require_gain(costs.sklearn_imputing(job, job.queries * job.width), costs.imputing(metric, job))
-        is_nan = self.missing_values != self.missing_values
-        checks = {"dtype": _FLOATS, "ensure_all_finite": "allow-nan" if is_nan else True}
-        X = validate_data(self, X, reset=False, copy=self.copy, force_writeable=True, **checks)
-        gaps = np.isnan(X) if is_nan else self.missing_values == X
-        if not only_ours:
-            self._commit(metric, gaps[:, self._valid_mask])
-        # An error on the way must leave the input as it is, for the original.
-        filled = X if self.copy and is_nan else np.where(gaps, np.nan, X)
-        self._prepared.get(("filler", metric.name), lambda: self._filler(metric)).fill(
-            filled, self.n_neighbors, self.weights
-        )
-        X[...] = filled
-        if self.keep_empty_features:
-            X[:, ~self._valid_mask] = 0
-        elif not self._valid_mask.all():
-            X = X[:, self._valid_mask]
-        return self._concatenate_indicator(X, self._transform_indicator(gaps))
+            self._check_input(X, gaps)
 
-    def _commit(self, metric: PeerMetric, gaps: np.ndarray) -> None:
-        job = costs.JobSize(int(gaps.any(axis=1).sum()), *self._fit_X.shape)
-        commit(
-            costs.sklearn_imputing(job, int(gaps.sum())),
-            costs.imputing(metric, job),
-            ("imputing", self._fit_X.dtype),
-            index=self._prepared.get("setup", lambda: Setup(10 * costs.packing(job))),
-            may_tie=lambda: self._prepared.get("coarse", lambda: is_coarse(self._rows_with_gaps())),
-        )
-
-    def _rows_with_gaps(self) -> np.ndarray:
-        return np.where(self._mask_fit_X, np.nan, self._fit_X)
-
-    def _filler(self, metric: PeerMetric) -> "Filler":
         from .filler import Filler
 
-        return Filler(self._rows_with_gaps(), metric)
+        metric = translate(self.metric, {})
+        filler = self._prepare(
+            metric.name, lambda: Filler(np.where(self._mask_fit_X, np.nan, self._fit_X), metric)
+        )
+        filled = np.where(gaps, np.nan, X)
+        filler.fill(filled, self.n_neighbors, self.weights)
+        filled[:, ~self._valid_mask] = 0 if self.keep_empty_features else X[:, ~self._valid_mask]
+        kept = filled if self.keep_empty_features else filled[:, self._valid_mask]
+        result = self._concatenate_indicator(kept, self._transform_indicator(gaps))
+        # Last, as an error on the way must leave the input as it is for the original.
+        if not self.copy:
+            X[...] = filled
+        return X if result is filled and not self.copy else result
+
+    def _gaps_of(self, X: np.ndarray) -> np.ndarray:
+        return np.isnan(X) if self.missing_values != self.missing_values else self.missing_values == X
+
+    def _check_call(self, X: Any) -> None:
+        job = job_of(X, self._fit_X)
+        require_saving(savings.of_imputing(job, gaps=job.queries * job.width))
+        if callable(self.metric) or callable(self.weights) or not isinstance(self.missing_values, Real):
+            raise HandOver("the metric or the weights are a function, or missing_values is no number")
+        self._check_estimator("transform", "_calc_impute", "_transform_indicator", "_concatenate_indicator")
+
+    def _check_input(self, X: np.ndarray, gaps: np.ndarray) -> None:
+        counts = np.count_nonzero(gaps[:, self._valid_mask], axis=1)
+        job = job_of(X, self._fit_X)._replace(queries=int(np.count_nonzero(counts)))
+        require_saving(
+            savings.of_imputing(job, counts.sum()),
+            may_tie=lambda: values_repeat(np.where(self._mask_fit_X, np.nan, self._fit_X)),
+        )
+        # With copy=False the original fills the rows that it has fitted, and then measures against what it filled.
+        fills_fitted = not self.copy and np.may_share_memory(X, self._fit_X)
+        if fills_fitted or not np.array_equal(self._gaps_of(self._fit_X), self._mask_fit_X):
+            raise HandOver("the fitted rows are filled in place")
+        check_values(X[~gaps])
+        check_values(self._fit_X[~self._mask_fit_X])
 
 
-offer((impute.KNNImputer, KNNImputer))
+ORIGINALS = SimpleNamespace(KNNImputer=impute.KNNImputer)

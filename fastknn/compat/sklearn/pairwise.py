@@ -1,23 +1,22 @@
 """Three functions of `sklearn.metrics.pairwise`."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.metrics import pairwise
 
-from .. import costs
-from ..metrics import MASKED_PARAMETERS, PeerMetric, is_masked, translate
-from ..patching import offer
-from ..routing import HandOver, commit, route
-from .metrics import PLAIN, check_meaning, thread_handicap
+from .. import savings
+from ..inputs import check_matrix, job_of
+from ..metrics import PeerMetric, sklearn_lacks, translate
+from ..routing import HandOver, require_saving, route
+from .base import check_configuration
 
 __all__ = ["cosine_similarity", "nan_euclidean_distances", "pairwise_distances"]
-
-_COSINE, _NAN_EUCLIDEAN, ORIGINAL_DISTANCES = (getattr(pairwise, name) for name in __all__)
-_PLAIN = {name: core for name, core in PLAIN.items() if name != "infinity"}
 
 
 def pairwise_distances(
@@ -29,156 +28,92 @@ def pairwise_distances(
     ensure_all_finite: bool | str = True,
     **kwds: Any,
 ) -> np.ndarray:
-    """Return the distance from each row of X to each row of Y, as `sklearn.metrics.pairwise_distances` does.
+    """Return the distances of shape (len(X), len(Y)), as `sklearn.metrics.pairwise_distances` does.
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (queries, features)
-    Y : array-like or sparse matrix of shape (rows, features), optional
-        X by default.
     metric : str or callable
         Any of scikit-learn's, or "nan_" and any of fastknn's, such as "nan_pearson".
-    n_jobs, ensure_all_finite, **kwds
-        As in scikit-learn. The `nan_*` metrics take `rescale`, `min_overlap`, `shrinkage` and `prior`.
-
-    Returns
-    -------
-    ndarray of shape (queries, rows)
+    **kwds
+        scikit-learn's, and for the `nan_*` metrics `rescale`, `min_overlap`, `shrinkage` and `prior`.
     """
-    is_sparse = issparse(X) or issparse(Y)
-    only_ours = is_masked(metric) and (
-        metric != "nan_euclidean" or is_sparse or not kwds.keys().isdisjoint(MASKED_PARAMETERS)
-    )
-
-    def ours() -> np.ndarray:
-        if ensure_all_finite not in (True, False, "allow-nan"):
-            raise ValueError(f"ensure_all_finite must be a bool or 'allow-nan', not {ensure_all_finite!r}")
-        if is_sparse and not only_ours and metric not in pairwise.PAIRWISE_DISTANCE_FUNCTIONS:
-            raise HandOver("it takes this metric only for dense input")
-        chosen = translate(metric, kwds, _PLAIN)
-        if not only_ours:
-            _commit(chosen, X, Y, n_jobs)
-        if chosen.name == "jaccard" and not chosen.masked:
-            for rows in (X, X if Y is None else Y):
-                check_meaning(chosen, rows)
-        distances = _measure(chosen, X, Y, n_jobs)
-        if (Y is None or Y is X) and not chosen.masked:
-            np.fill_diagonal(distances, 0)
-        return distances
-
+    only_ours = sklearn_lacks(metric, kwds, issparse(X) or issparse(Y))
     # Version 1.6 has another default here.
     checks = {} if ensure_all_finite is True else {"ensure_all_finite": ensure_all_finite}
-    return route(
-        "pairwise_distances",
-        ours,
-        lambda: ORIGINAL_DISTANCES(X, Y, metric, n_jobs=n_jobs, **checks, **kwds),
-        only_ours,
-    )
+    original = partial(ORIGINALS.pairwise_distances, metric=metric, n_jobs=n_jobs, **checks, **kwds)
+
+    def ours() -> np.ndarray:
+        chosen = translate(metric, kwds)
+        if not only_ours:
+            return _measure(chosen, _known_tables(chosen, X, Y, original, n_jobs), n_jobs)
+        # A change of sparse format can drop the stored zeros that a masked metric counts as values.
+        tables = pairwise.check_pairwise_arrays(X, Y, accept_sparse=True, ensure_all_finite="allow-nan")
+        return _measure(chosen, tables, n_jobs)
+
+    return route("pairwise_distances", ours, lambda: original(X, Y), only_ours)
 
 
 def cosine_similarity(X: Any, Y: Any = None, dense_output: bool = True) -> Any:
-    """Return the cosine of each row of X with each row of Y, as `sklearn.metrics.pairwise.cosine_similarity` does.
-
-    Parameters
-    ----------
-    X, Y
-        As for `pairwise_distances`. An absent sparse entry is 0.
-    dense_output : bool
-        False keeps the result of sparse input sparse.
-
-    Returns
-    -------
-    ndarray or sparse matrix of shape (queries, rows)
-    """
+    """Return the cosines of shape (len(X), len(Y)), as `sklearn.metrics.pairwise.cosine_similarity` does."""
 
     def ours() -> np.ndarray:
         if dense_output is not True:
             raise HandOver("the result may be sparse")
         cosine = PeerMetric("cosine", {}, masked=False)
-        _commit(cosine, X, Y, similarities=True)
-        distances = _measure(cosine, X, Y)
+        distances = _measure(cosine, _known_tables(cosine, X, Y, ORIGINALS.cosine_similarity))
         return np.subtract(1, distances, out=distances)
 
-    return route("cosine_similarity", ours, lambda: _COSINE(X, Y, dense_output))
+    return route("cosine_similarity", ours, lambda: ORIGINALS.cosine_similarity(X, Y, dense_output))
 
 
 def nan_euclidean_distances(
     X: Any, Y: Any = None, *, squared: bool = False, missing_values: float = np.nan, copy: bool = True
 ) -> np.ndarray:
-    """Return Euclidean distances over shared columns, as `sklearn.metrics.nan_euclidean_distances` does.
-
-    Parameters
-    ----------
-    X : array-like of shape (queries, features)
-    Y : array-like of shape (rows, features), optional
-        X by default.
-    squared : bool
-    missing_values : float
-        The value that marks a gap.
-    copy : bool
-        False allows the input to be overwritten.
-
-    Returns
-    -------
-    ndarray of shape (queries, rows)
-        NaN where two rows share no column.
-    """
+    """Return the distances of shape (len(X), len(Y)), as `sklearn.metrics.nan_euclidean_distances` does."""
+    original = partial(
+        ORIGINALS.nan_euclidean_distances, squared=squared, missing_values=missing_values, copy=copy
+    )
 
     def ours() -> np.ndarray:
-        if not (type(squared) is type(copy) is bool and isinstance(missing_values, Real)):
-            raise HandOver("an argument has an unusual type")
+        if copy is not True or not isinstance(missing_values, Real):
+            raise HandOver("it may overwrite the input, or missing_values is no number")
         metric = PeerMetric("sqeuclidean" if squared else "euclidean", {}, masked=True)
-        _commit(metric, X, Y)
-        is_nan = missing_values != missing_values
-        finite = "allow-nan" if is_nan else True
-        queries, rows = pairwise.check_pairwise_arrays(X, Y, accept_sparse=False, ensure_all_finite=finite)
+        return _measure(metric, _known_tables(metric, X, Y, original, marker=missing_values))
 
-        from ...search import pairwise_distances
-
-        given = [queries] if queries is rows else [queries, rows]
-        with_gaps = given if is_nan else [np.where(part == missing_values, np.nan, part) for part in given]
-        return pairwise_distances(*with_gaps, **metric.options())
-
-    return route(
-        "nan_euclidean_distances",
-        ours,
-        lambda: _NAN_EUCLIDEAN(X, Y, squared=squared, missing_values=missing_values, copy=copy),
-    )
+    return route("nan_euclidean_distances", ours, lambda: original(X, Y))
 
 
-def _commit(metric: PeerMetric, X: Any, Y: Any, n_jobs: Any = None, similarities: bool = False) -> None:
-    job = costs.job_of(X, X if Y is None else Y)
-    if not job.queries * job.rows:
-        raise HandOver("the input is not a plain table")
-    theirs, ours = costs.sklearn_matrix(metric, job, similarities), costs.matrix(metric, job)
-    if costs.uses_all_cores(metric):
-        ours *= thread_handicap(n_jobs)
-    elif Y is None or Y is X:
-        theirs /= 2
-    commit(theirs, ours, ("matrix", metric.kernels, job.density is None))
-
-
-def _measure(metric: PeerMetric, X: Any, Y: Any, n_jobs: int | None = None) -> np.ndarray:
-    from .searcher import Searcher
-
-    # The rest come from SciPy, which works in float64.
-    keeps_float32 = metric.masked or metric.name in ("euclidean", "cosine")
-    # A change of sparse format can drop the stored zeros that a masked metric counts as values.
-    queries, rows = pairwise.check_pairwise_arrays(
-        X,
-        Y,
-        dtype="infer_float" if keeps_float32 else np.float64,
-        accept_sparse=True if metric.masked else "csr",
-        ensure_all_finite="allow-nan" if metric.masked else True,
-    )
+def _known_tables(
+    metric: PeerMetric, X: Any, Y: Any, original: Callable, n_jobs: Any = None, marker: Any = np.nan
+) -> list:
+    """Return one or two tables in the precision of the original's result, with NaN for `marker`; or hand over."""
+    tables: Any = [X] if Y is None or Y is X else [X, Y]
+    job = job_of(X, tables[-1])
+    way = savings.way_of(metric, job, in_sklearn=True)
+    if way.startswith("loop"):  # SciPy's, on one core, and for one table on half of the pairs.
+        require_saving(savings.of_matrix(way, job) * len(tables) / 2)
+    else:
+        require_saving(savings.of_matrix(way, job, n_jobs))
+    check_configuration()
+    if metric.masked and metric.parameters:
+        raise HandOver("fastknn lacks a parameter of this metric")
     if metric.name != "jaccard":
-        check_meaning(metric, queries)
-        check_meaning(metric, rows)
-    return Searcher(rows, metric, n_jobs, lasting=False).distances(None if queries is rows else queries)
+        tables = pairwise.check_pairwise_arrays(X, Y, ensure_all_finite=marker == marker)[: len(tables)]
+    elif not all(getattr(rows, "dtype", None) == np.bool_ for rows in tables):
+        raise HandOver("it turns the input into booleans")
+    # Two rows show whether the original takes such arguments, and in which precision it answers.
+    dtype = original(tables[0][:2], tables[-1][:2]).dtype
+    if marker == marker:
+        tables = [np.where(rows == marker, np.nan, rows) for rows in tables]
+    check_matrix(metric, tables)
+    return [rows if rows.dtype == bool else rows.astype(dtype, copy=False) for rows in tables]
 
 
-offer(
-    (_COSINE, cosine_similarity),
-    (_NAN_EUCLIDEAN, nan_euclidean_distances),
-    (ORIGINAL_DISTANCES, pairwise_distances),
-)
+def _measure(metric: PeerMetric, tables: Any, n_jobs: int | None = None) -> np.ndarray:
+    from ... import search
+
+    others = None if tables[-1] is tables[0] else tables[-1]
+    return search.pairwise_distances(tables[0], others, **metric.options(), n_jobs=n_jobs)
+
+
+ORIGINALS = SimpleNamespace(**{name: getattr(pairwise, name) for name in __all__})

@@ -1,149 +1,182 @@
-"""The four algorithms, which differ in the base that they measure ratings from."""
+"""The four algorithms. An estimate is a base plus the neighbours' weighted residuals, and only the base differs."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property, wraps
 from numbers import Integral
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from surprise import AlgoBase, Prediction, PredictionImpossible
+from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 from surprise.prediction_algorithms import knns
 
-from ...runtime import check_count
-from .. import costs
-from ..patching import offer
-from ..routing import HandOver, commit, is_small, route
+from .. import savings
+from ..inputs import known_number
+from ..routing import HandOver, is_small, overrides, require_saving, route
 
 if TYPE_CHECKING:
-    from .scorer import Scorer
+    from .donors import SurpriseDonors
 
-# Scripts print these, so they are worded as Surprise words them.
-_UNKNOWN, _TOO_FEW = "User and/or item is unknown.", "Not enough neighbors."
+_TOO_FEW = "Not enough neighbors."  # Scripts print it, so it is worded as Surprise words it.
+# A batch first takes the residual of every rating, which costs as much for this many as one pair does alone.
+_RATINGS_PER_PAIR = 50_000
 
 
 class _NeighborAlgorithm(knns.SymmetricAlgo):
-    """Predicts without a matrix of all similarities. It goes before one of Surprise's algorithms."""
+    """Predicts without a matrix of all similarities. It goes before one of Surprise's algorithms.
 
-    _base: str
-    """What ratings are measured from: "global", "mean", "zscore" or "baseline"."""
-    _scorer: "Scorer | None" = None
+    As in Surprise, x is a user and y an item, or the reverse if `user_based` is false.
+    """
+
+    _donors: "SurpriseDonors | None" = None
     n_jobs: int | None = None
+    bu: Any
+    bi: Any
 
     def fit(self, trainset: Any) -> Self:
         """Index a Surprise `Trainset`. Similarities are computed when predictions need them."""
-        self._scorer, original = None, super().fit
+        self._donors, original = None, super().fit
         self.__dict__.pop("sim", None)
         return route(f"{type(self).__name__}.fit", lambda: self._index(trainset), lambda: original(trainset))
 
     @cached_property
     def sim(self) -> np.ndarray:
         """All similarities, of shape (n_x, n_x). They may be changed, so Surprise predicts from them afterwards."""
-        if self._scorer is None:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'sim' before fit")
-        return self._scorer.donors.all_similarities()
+        if self._donors is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'sim'")
+        return route(f"{type(self).__name__}.sim", self._donors.all_similarities, self.compute_similarities)
 
     def get_neighbors(self, iid: int, k: int) -> list[int]:
         """Return the inner ids of the k users or items most similar to the one with this inner id."""
 
-        def ours(scorer: "Scorer") -> list[int]:
-            if not isinstance(iid, Integral) or iid >= self.n_x:
-                raise IndexError(
-                    f"{iid!r} is no inner id below {self.n_x:,}; see to_inner_uid and to_inner_iid"
-                )
-            similarities = scorer.donors.similarities_to(check_count(iid, "iid", least=0))
-            ranked = np.argsort(-similarities, kind="stable")
-            return ranked[ranked != iid][: check_count(k, "k", least=0)].tolist()
+        def ours(donors: "SurpriseDonors") -> list[int]:
+            ranked = np.argsort(-donors.similarities_to(known_number(iid, Integral)), kind="stable")
+            return ranked[ranked != iid][: known_number(k, Integral)].tolist()
 
         return self._route("get_neighbors", ours, iid, k)
 
     def estimate(self, u: Any, i: Any) -> Any:
         """Return the unclipped estimate for a pair of inner ids, and its details."""
+        if self._donors is None or not (self.trainset.knows_user(u) and self.trainset.knows_item(i)):
+            return super().estimate(u, i)
 
-        def ours(scorer: "Scorer") -> Any:
-            users, items = self.trainset.n_users, self.trainset.n_items
-            row, column = self.switch(_position(u, users), _position(i, items))
-            estimate, count = scorer.score_one(row, column, *self._counts())
-            details = self._details(count)
-            if details.pop("was_impossible"):
-                raise PredictionImpossible(details["reason"])
-            return estimate if count < 0 else (estimate, details)
+        def ours(donors: "SurpriseDonors") -> tuple[float, dict] | None:
+            (x, y), (k, min_k) = self.switch(u, i), self._counts()
+            neighbors, weights, ratings = donors.nearest(x, y, k)
+            base, unit = self._scale(x, y)
+            if len(neighbors) >= min_k:
+                base = base + unit * (weights @ self._residuals(ratings, neighbors, y)) / weights.sum()
+            elif isinstance(self, knns.KNNBasic):
+                return None
+            return base, {"actual_k": len(neighbors)}
 
-        return self._route("estimate", ours, u, i)
+        if (found := self._route("estimate", ours, u, i)) is None:
+            raise PredictionImpossible(_TOO_FEW)
+        return found
 
     def test(self, testset: Iterable, verbose: bool = False) -> list[Prediction]:
         """Return a `Prediction` for each (raw user id, raw item id, true rating), scored as one batch."""
-        if self._overrides("estimate", "predict"):
-            return super().test(testset, verbose)  # The caller's own code must see every pair.
-        triples = testset if isinstance(testset, list) else list(testset)
+        if self._donors is None or verbose or overrides(self, "estimate", "predict"):
+            return super().test(testset, verbose)
+        triples = list(testset)
+        if is_small(len(triples) * _RATINGS_PER_PAIR, self.trainset.n_ratings):
+            return super().test(triples)
+        return self._route("test", lambda donors: self._test(donors, triples), triples)
 
-        def ours(scorer: "Scorer") -> list[Prediction]:
-            from .trainset import inner_ids
-
-            users = inner_ids([user for user, _, _ in triples], self.trainset.to_inner_uid)
-            items = inner_ids([item for _, item, _ in triples], self.trainset.to_inner_iid)
-            rows, columns = self.switch(users, items)
-            estimates, counts = scorer.score(rows, columns, *self._counts())
-            details = {count: self._details(count) for count in np.unique(counts).tolist()}
-            if impossible := [count for count, detail in details.items() if detail["was_impossible"]]:
-                estimates[np.isin(counts, impossible)] = self.default_prediction()
-            clipped = np.clip(estimates, *self.trainset.rating_scale).tolist()
-            predictions = [
-                Prediction(user, item, truth, estimate, details[count].copy())
-                for (user, item, truth), estimate, count in zip(
-                    triples, clipped, counts.tolist(), strict=True
-                )
-            ]
-            for prediction in predictions if verbose else ():
-                print(prediction)
-            return predictions
-
-        return self._route("test", ours, triples, verbose)
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        # A new worker imports the program without the patch, so its subclass is one of Surprise's own there.
+        if self._donors is not None and not type(self).__module__.startswith("fastknn."):
+            state |= {
+                "_donors": None,
+                "sim": state["sim"] if "sim" in state else self._donors.all_similarities(),
+            }
+        return state
 
     def _index(self, trainset: Any) -> Self:
-        if self._overrides("compute_similarities", "compute_baselines"):
-            raise HandOver("a subclass has its own similarities or baselines")
-        if is_small(trainset.n_ratings, costs.FEWEST_RATINGS):
-            raise HandOver("it is as fast at this size")
-        knns.SymmetricAlgo.fit(self, trainset)
-        name = self.sim_options.get("name", "msd").lower()
-        n_products = sum(len(holders) ** 2 for holders in self.yr.values())
-        commit(*costs.surprise(self.n_x, trainset.n_ratings, n_products), ("surprise", name))
+        if type(trainset) is not Trainset or overrides(
+            self, "compute_similarities", "compute_baselines", "switch"
+        ):
+            raise HandOver("the program has its own trainset, similarities or baselines")
+        by_user, name = self.sim_options["user_based"], self.sim_options.get("name", "msd").lower()
+        n_products = sum(len(holders) ** 2 for holders in (trainset.ir if by_user else trainset.ur).values())
+        n_rows = trainset.n_users if by_user else trainset.n_items
+        require_saving(savings.of_surprise(n_rows, trainset.n_ratings, n_products))
+        self._counts()
 
-        from .scorer import Scorer
+        from .donors import SurpriseDonors
+        from .trainset import fit_biases, read_ratings
 
-        scorer = Scorer(trainset, self._base, self.sim_options, self.bsl_options, self.n_jobs)
-        self._scorer = scorer
-        self.__dict__.update(scorer.attributes)
+        rows, holders = read_ratings(trainset, by_user)
+        has_biases = name == "pearson_baseline" or isinstance(self, knns.KNNBaseline)
+        biases = (
+            fit_biases(trainset, self.bsl_options, *self.switch(rows, holders))
+            if has_biases
+            else (None, None)
+        )
+        baseline = (trainset.global_mean, *self.switch(*biases)) if name == "pearson_baseline" else None
+        donors = SurpriseDonors.of(rows, holders, name, self.sim_options, baseline, self.n_jobs)
+        # Surprise's own `fit` does the rest, on a copy that is spared these two slow steps.
+        draft, spared = (
+            copy(self),
+            {"compute_similarities": lambda: None, "compute_baselines": lambda: biases},
+        )
+        draft.__dict__.update(spared)
+        super(_NeighborAlgorithm, draft).fit(trainset)
+        self.__dict__.update(
+            {key: value for key, value in vars(draft).items() if key not in ("sim", *spared)}
+        )
+        self._donors, (self.bu, self.bi) = donors, biases
         if self.verbose:
-            if "bu" in scorer.attributes:
+            if has_biases:
                 print(f"Estimating biases using {self.bsl_options.get('method', 'als')}...")
             print(f"Computing the {name} similarity matrix...\nDone computing similarity matrix.")
         return self
 
-    def _route(self, method: str, ours: Callable[["Scorer"], Any], *arguments: Any) -> Any:
-        scorer, original = self._scorer, getattr(super(), method)
-        if scorer is None or "sim" in vars(self):
-            return original(*arguments)
-        return route(f"{type(self).__name__}.{method}", lambda: ours(scorer), lambda: original(*arguments))
+    def _test(self, donors: "SurpriseDonors", triples: list) -> list[Prediction]:
+        from .trainset import inner_ids
 
-    def _overrides(self, *methods: str) -> bool:
-        return any(
-            getattr(getattr(self, name), "__func__", None) is not getattr(_NeighborAlgorithm, name)
-            for name in methods
-        )
+        users = inner_ids([user for user, _, _ in triples], self.trainset.to_inner_uid)
+        items = inner_ids([item for _, item, _ in triples], self.trainset.to_inner_iid)
+        known = (users >= 0) & (items >= 0)
+        (x, y), (k, min_k) = self.switch(users[known], items[known]), self._counts()
+        means, counts = donors.means(x, y, k, self._residuals)
+        base, unit = self._scale(x, y)
+        lowest, highest = self.trainset.rating_scale
+        estimates = np.clip(base + unit * np.where(counts >= min_k, means, 0), lowest, highest)
+        scored = zip(estimates.tolist(), counts.tolist(), strict=True)
+        least = min_k if isinstance(self, knns.KNNBasic) else 0
+
+        def prediction(user: Any, item: Any, truth: Any) -> Prediction:
+            estimate, count = next(scored)
+            if count >= least:
+                return Prediction(user, item, truth, estimate, {"actual_k": count, "was_impossible": False})
+            estimate = max(lowest, min(highest, self.default_prediction()))
+            return Prediction(user, item, truth, estimate, {"was_impossible": True, "reason": _TOO_FEW})
+
+        # Surprise needs no similarity for an unknown user or item.
+        ways = self.predict, prediction
+        return [ways[is_known](*triple) for triple, is_known in zip(triples, known.tolist(), strict=True)]
+
+    def _route(self, method: str, ours: Callable[["SurpriseDonors"], Any], *arguments: Any) -> Any:
+        donors, original = self._donors, getattr(super(), method)
+        if donors is None or "sim" in vars(self):
+            return original(*arguments)
+        return route(f"{type(self).__name__}.{method}", lambda: ours(donors), lambda: original(*arguments))
+
+    # The next three read the attributes at each call, since Surprise lets a program change them after `fit`.
 
     def _counts(self) -> tuple[int, int]:
-        # Read at each call: Surprise lets a fitted algorithm's k and min_k change.
-        return check_count(self.k, "k"), max(check_count(self.min_k, "min_k", least=0), 1)
+        return known_number(self.k, Integral, least=1), max(known_number(self.min_k, Integral), 1)
 
-    def _details(self, count: int) -> dict[str, Any]:
-        """`count` is the number of neighbours, or -1 for an unknown user or item."""
-        if count < 0:
-            is_possible = self._base == "baseline"
-            return {"was_impossible": False} if is_possible else {"was_impossible": True, "reason": _UNKNOWN}
-        if self._base == "global" and count < self._counts()[1]:
-            return {"was_impossible": True, "reason": _TOO_FEW}
-        return {"actual_k": count, "was_impossible": False}
+    def _scale(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """Return the base that a rating is measured from, and the unit that it is measured in."""
+        return 0.0, 1.0
+
+    def _residuals(self, ratings: np.ndarray, x: Any, y: Any) -> np.ndarray:
+        base, unit = self._scale(x, y)
+        return (ratings - base) / unit
 
 
 def _keeping_n_jobs(original: Callable) -> Callable:
@@ -157,75 +190,45 @@ def _keeping_n_jobs(original: Callable) -> Callable:
     return construct
 
 
-def _position(inner_id: Any, count: int) -> int:
-    # Surprise passes text for an id that the trainset lacks.
-    return int(inner_id) if isinstance(inner_id, Integral) and 0 <= int(inner_id) < count else -1
-
-
 class KNNBasic(_NeighborAlgorithm, knns.KNNBasic):
     """Predict the neighbours' mean rating, weighted by similarity, as `surprise.KNNBasic` does.
 
-    Parameters
-    ----------
-    k : int, default 40
-        The most neighbours to use. Only those with a positive similarity count.
-    min_k : int, default 1
-        With fewer, the prediction is impossible, and so the global mean.
-    sim_options : dict, optional
-        `name` ("msd", "cosine", "pearson" or "pearson_baseline"), `user_based`, `min_support` and `shrinkage`.
-    verbose : bool, default True
-        Whether `fit` prints Surprise's lines of progress.
-    bsl_options : dict, optional
-        For the baselines of "pearson_baseline": `method` ("als" or "sgd"), `n_epochs`, and `reg_u` and
-        `reg_i`, or `reg` and `learning_rate`.
-    n_jobs : int, optional
-        Threads. All usable cores by default.
+    Like the other three, it takes the original's parameters and `n_jobs`, the number of threads.
     """
 
-    _base, __init__ = "global", _keeping_n_jobs(knns.KNNBasic.__init__)
+    __init__ = _keeping_n_jobs(knns.KNNBasic.__init__)
 
 
 class KNNWithMeans(_NeighborAlgorithm, knns.KNNWithMeans):
-    """Predict from how far neighbours rate above their own means, as `surprise.KNNWithMeans` does.
+    """Predict from how far neighbours rate above their own means, as `surprise.KNNWithMeans` does."""
 
-    The parameters are those of `KNNBasic`. With fewer than `min_k` neighbours it predicts the mean.
+    __init__ = _keeping_n_jobs(knns.KNNWithMeans.__init__)
 
-    Attributes
-    ----------
-    means : ndarray of shape (n_x,)
-    """
-
-    _base, __init__ = "mean", _keeping_n_jobs(knns.KNNWithMeans.__init__)
+    def _scale(self, x: Any, y: Any) -> tuple[Any, Any]:
+        return self.means[x], 1.0
 
 
 class KNNWithZScore(_NeighborAlgorithm, knns.KNNWithZScore):
-    """Predict from the z-scores of neighbours' ratings, as `surprise.KNNWithZScore` does.
+    """Predict from the z-scores of neighbours' ratings, as `surprise.KNNWithZScore` does."""
 
-    The parameters are those of `KNNBasic`. With fewer than `min_k` neighbours it predicts the mean.
+    __init__ = _keeping_n_jobs(knns.KNNWithZScore.__init__)
 
-    Attributes
-    ----------
-    means, sigmas : ndarray of shape (n_x,)
-    overall_sigma : float
-        The deviation of all ratings, which stands in for a deviation of 0.
-    """
-
-    _base, __init__ = "zscore", _keeping_n_jobs(knns.KNNWithZScore.__init__)
+    def _scale(self, x: Any, y: Any) -> tuple[Any, Any]:
+        return self.means[x], self.sigmas[x]
 
 
 class KNNBaseline(_NeighborAlgorithm, knns.KNNBaseline):
-    """Predict from how far neighbours rate above a baseline, as `surprise.KNNBaseline` does.
+    """Predict from how far neighbours rate above a baseline, as `surprise.KNNBaseline` does."""
 
-    The parameters are those of `KNNBasic`. With fewer than `min_k` neighbours, or an unknown user or
-    item, it predicts what is known of the baseline.
+    __init__ = _keeping_n_jobs(knns.KNNBaseline.__init__)
 
-    Attributes
-    ----------
-    bu, bi : ndarray of shape (users,) and (items,)
-        The biases. `bx` and `by` are the same, with the compared side first.
-    """
-
-    _base, __init__ = "baseline", _keeping_n_jobs(knns.KNNBaseline.__init__)
+    def _scale(self, x: Any, y: Any) -> tuple[Any, Any]:
+        return self.trainset.global_mean + self.bx[x] + self.by[y], 1.0
 
 
-offer(*((ours.__bases__[1], ours) for ours in (KNNBasic, KNNWithMeans, KNNWithZScore, KNNBaseline)))
+ORIGINALS = SimpleNamespace(
+    KNNBasic=knns.KNNBasic,
+    KNNWithMeans=knns.KNNWithMeans,
+    KNNWithZScore=knns.KNNWithZScore,
+    KNNBaseline=knns.KNNBaseline,
+)

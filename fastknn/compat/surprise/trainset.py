@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import chain
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from ...data import Compressed
 from ...data.compressed import entries_of, entry_rows, transposed
 from ...kernels.scoring.biases import descend_once
-from ...runtime import check_amount, check_choice, check_count, offsets
+from ...runtime import offsets
 from ...scoring.centers import alternating_biases
+from ..inputs import check_values, known_number
+from ..routing import HandOver
 
 
 def read_lists(lists: Mapping[int, list], shape: tuple[int, int]) -> Compressed:
@@ -19,16 +22,9 @@ def read_lists(lists: Mapping[int, list], shape: tuple[int, int]) -> Compressed:
     starts = offsets(np.fromiter(map(len, rows), np.int64, len(rows)))
     flat = np.fromiter(chain.from_iterable(chain.from_iterable(rows)), np.float64, 2 * starts[-1])
     columns, values = flat[0::2], flat[1::2].copy()
-    if not len(values):
-        raise ValueError("the trainset has no ratings")
-    if not np.isfinite(values).all():
-        raise ValueError(
-            "the trainset has a rating that is NaN or infinite; drop those rows before loading it"
-        )
+    check_values(values)
     if not 0 <= columns.min() <= columns.max() < shape[1]:
-        raise ValueError(
-            "the trainset has an inner id out of range; build it with one of Surprise's Dataset methods"
-        )
+        raise HandOver("an inner id is out of range")
     return Compressed(shape, values, starts, columns.astype(np.int32))
 
 
@@ -38,14 +34,8 @@ def read_ratings(trainset: Any, user_based: bool) -> tuple[Compressed, Compresse
     holders = read_lists(trainset.ir, shape[::-1]) if user_based else read_lists(trainset.ur, shape)
     rows = transposed(holders)
     columns, owners = rows.columns, entry_rows(rows)
-    repeats = np.flatnonzero((columns[1:] == columns[:-1]) & (owners[1:] == owners[:-1]))
-    if len(repeats):
-        pair = int(owners[repeats[0]]), int(columns[repeats[0]])
-        user, item = pair if user_based else pair[::-1]
-        raise ValueError(
-            f"user {trainset.to_raw_uid(user)!r} rated item {trainset.to_raw_iid(item)!r} more than once; keep one "
-            "rating for each pair, as with frame.drop_duplicates([user, item], keep='last')"
-        )
+    if ((columns[1:] == columns[:-1]) & (owners[1:] == owners[:-1])).any():
+        raise HandOver("a pair is rated twice")
     return rows, holders
 
 
@@ -61,15 +51,16 @@ def inner_ids(raw_ids: list, to_inner: Callable[[Any], int]) -> np.ndarray:
 
 
 def fit_biases(
-    trainset: Any, users: Compressed, items: Compressed, options: Mapping[str, Any]
+    trainset: Any, options: Mapping[str, Any], users: Compressed, items: Compressed
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the users' and the items' biases, for Surprise's `bsl_options`."""
-    method = check_choice(options.get("method", "als"), "method in bsl_options", ("als", "sgd"))
-    epochs = check_count(options.get("n_epochs", 10 if method == "als" else 20), "n_epochs", least=0)
-    mean = float(users.values.mean())
+    method, mean = options.get("method", "als"), float(trainset.global_mean)
+    if method not in ("als", "sgd"):
+        raise HandOver("fastknn lacks this kind of baseline")
+    epochs = known_number(options.get("n_epochs", 10 if method == "als" else 20), Integral)
 
     def amount(name: str, default: float) -> float:
-        return check_amount(options.get(name, default), name)
+        return float(known_number(options.get(name, default), Real))
 
     if method == "als":
         return alternating_biases(users, items, mean, epochs, (amount("reg_u", 15), amount("reg_i", 10)))
