@@ -1,8 +1,17 @@
-"""The ``fastknn`` command. Nothing heavy is imported until its arguments have been checked."""
+"""The ``fastknn`` command. Nothing heavy is imported until its arguments have been checked.
+
+    app.py       The commands. Each takes some groups of flags from flags.py, which command.py puts together.
+    inputs/      The ratings that a command reads, and the users and items that it was asked about
+    commands/    The work behind each command
+    outputs/     Where results go: a terminal, a pipe, a file or a folder
+    messages.py  What is said on standard error
+    memory.py    What happens when memory runs out
+
+`main` turns each error and signal into one message and an exit status.
+"""
 
 import errno
 import os
-import re
 import signal
 import sys
 import warnings
@@ -11,14 +20,11 @@ from typing import Any
 
 from ..requirements import require
 from ..spelling import spelled_by
+from . import memory
 from .messages import as_flag, say
 
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _NOT_THE_INPUT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
-# How Python, Arrow and the system's loader word it when a limit on memory stops them.
-_NO_ROOM = re.compile(
-    "start new thread|launch worker thread|bad_alloc|failed to map segment|annot allocate memory"
-)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:
-        if shortage := _want_of_memory(error):
+        if shortage := memory.shortage(error):
             return _fail(f"there is not enough memory{shortage}", FAILED)
         if isinstance(error, OSError):
             place = f"{error.filename}: " if error.filename else ""
@@ -52,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> int:
     require("typer", "rich", "pyarrow", extra="cli")
-    _spare_address_space()
+    memory.prepare_for_limit()
     from typer import BadParameter
 
     from .app import app
@@ -74,27 +80,6 @@ def _run(arguments: list[str]) -> int:
         if closed.cause.errno == errno.EPIPE:
             return PIPE_CLOSED
         return _fail(f"standard output: {closed.cause.strerror}", FAILED)
-
-
-def _spare_address_space() -> None:
-    """Under `ulimit -v`, keep Arrow from its usual allocator, which claims a gigabyte that it may never use."""
-    if sys.platform != "win32":
-        import resource
-
-        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-
-
-def _want_of_memory(error: BaseException) -> str | None:
-    """Return the end of a sentence on the memory that ran out, or None if an error has another cause."""
-    while error.__cause__ is not None and not isinstance(error, MemoryError):
-        error = error.__cause__
-    # Our own errors are ValueErrors, and may quote anything that a file holds.
-    worded = not isinstance(error, ValueError) and _NO_ROOM.search(str(error))
-    if not (isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM or worded):
-        return None
-    detail = str(error).strip().rpartition("\n")[2].rstrip(".")
-    return f": {detail}." if detail else "."
 
 
 def _fail(message: str, status: int) -> int:

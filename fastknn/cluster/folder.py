@@ -104,11 +104,14 @@ class PartsFolder:
 
     def distinct(self, column: str) -> Iterator[np.ndarray]:
         """Yield the distinct values of a column, a part at a time."""
+        from pyarrow import OSFile
         from pyarrow.parquet import ParquetFile
 
         for number in range(self.n_parts):
-            with self._part(number).open("rb") as file:
-                yield ParquetFile(file).read([column])[column].unique().to_numpy(zero_copy_only=False)
+            # Arrow's own kind of file, and no threads: one that lets go of a Python file at exit aborts the process.
+            with OSFile(os.fsencode(self._part(number))) as file:
+                values = ParquetFile(file, pre_buffer=False).read([column], use_threads=False)[column]
+            yield values.unique().to_numpy(zero_copy_only=False)
 
     def _claim(self) -> None:
         self.path.mkdir(exist_ok=True)

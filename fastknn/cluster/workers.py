@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from ..requirements import require
 from ..runtime import thread_count, tuning, usable_memory, warn_caller
-from .parcel import unwrap, wrap
+from .serialization import deserialize, serialize
 
 Tag = TypeVar("Tag")
 
@@ -169,7 +169,7 @@ class Workers:
 
         It goes into the task graph. Scattered data would be lost with the workers that hold it.
         """
-        return self.submit(unwrap, *self._sent(value))
+        return self.submit(deserialize, *self._sent(value))
 
     def keep(self, future: Any) -> Any:
         """Let every worker that fetches a future's value keep it until the job ends, and return the future.
@@ -182,8 +182,8 @@ class Workers:
         return future
 
     def _sent(self, value: Any) -> list:
-        """Return the arguments from which `unwrap` gives a value back."""
-        release, pieces = wrap(value)
+        """Return the arguments from which `deserialize` gives a value back."""
+        release, pieces = serialize(value)
         return [release, *(pieces if len(pieces) == 1 else (self.submit(bytes, piece) for piece in pieces))]
 
     def gather(self, futures: list) -> list:
@@ -229,4 +229,4 @@ class Workers:
 
 
 def _call(function: Callable, shared: list, release: str, *pieces: bytes) -> Any:
-    return function(*shared, unwrap(release, *pieces))
+    return function(*shared, deserialize(release, *pieces))

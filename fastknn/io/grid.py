@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,7 +16,7 @@ import pyarrow.compute as pc
 from ..ratings.column_names import plain
 from ..ratings.errors import TableError
 from ..ratings.tables.cells import MISSING_MARKS, clean
-from ..ratings.tables.grid import Encoded, Grid
+from ..ratings.tables.grid import Encoded, Grid, Result
 from ..ratings.times import as_times
 from ..spelling import option, quoted
 from .errors import FileError, FileWarning, if_lists
@@ -152,10 +154,9 @@ class FileGrid(Grid):
         chunks = [chunk for column in columns for chunk in as_text(self.columns[column]).chunks]
         return pa.chunked_array(chunks, pa.string())
 
-    def stored_as(self, column: int) -> str:
-        stored = pa.string() if self.is_text else self.columns[column].type
-        is_number = pa.types.is_floating(stored) or pa.types.is_integer(stored)
-        return "number" if is_number else "boolean" if pa.types.is_boolean(stored) else "text"
+    @cached_property
+    def storage(self) -> list[str]:
+        return ["text"] * self.width if self.is_text else [_storage_of(cells.type) for cells in self.columns]
 
     def sample(self, columns: int | list[int]) -> np.ndarray:
         return self._sample[:, columns]
@@ -171,20 +172,23 @@ class FileGrid(Grid):
     def distinct_share(self, column: int) -> float:
         return len(encode(self.columns[column]).distinct) / len(self)
 
-    def floats(self, columns: list[int]) -> np.ndarray | None:
-        if all(self.stored_as(column) != "text" for column in columns):
+    def floats(self, columns: list[int], decimal: str) -> np.ndarray | None:
+        if all(self.storage[column] != "text" for column in columns):
             return np.array(
                 [self.columns[each].cast(pa.float64(), safe=False).to_numpy() for each in columns]
             ).T
         cells = self.stacked(columns)
-        if len(columns) == 1 and (numbers := cast(cells, pa.float64())):
+        if len(columns) == 1 and decimal == "." and (numbers := cast(cells, pa.float64())):
             return numbers.to_numpy()[:, None]
-        distinct, codes = encode(cells)
-        missing = pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING_MARKS | self.marks))
-        numbers = cast(pc.if_else(missing, None, distinct), pa.float64())
+        texts, codes = encode(cells)
+        texts = pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING_MARKS | self.marks)), None, texts)
+        if decimal == ",":
+            # A point may group thousands, so it must make the cast fail.
+            texts = pc.replace_substring(pc.replace_substring(texts, ".", "?"), ",", ".")
+        numbers = cast(texts, pa.float64())
         return numbers and numbers.to_numpy(zero_copy_only=False)[codes].reshape(len(columns), -1).T
 
-    def labels(self, column: int) -> Encoded:
+    def labels(self, column: int, sort: bool = True) -> Encoded:
         return labels_in(self.columns[column], self.is_text)
 
     def heading_labels(self, columns: list[int]) -> np.ndarray:
@@ -246,6 +250,15 @@ class FileGrid(Grid):
         remedy = "Put quotation marks around any name or number that contains the separator."
         return self.refuse(row, f"it has more than the table's {width} fields. {remedy}", if_lists())
 
+    def start(self, job: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+        if pa.cpu_count() == 1:
+            return super().start(job, *arguments)
+        # Arrow releases the interpreter while it works.
+        pool = ThreadPoolExecutor(1)
+        future = pool.submit(copy_context().run, job, *arguments)
+        pool.shutdown(wait=False)
+        return future.result
+
     def if_lists(self) -> str:
         return if_lists()
 
@@ -253,6 +266,11 @@ class FileGrid(Grid):
         return self.refuse(
             row, f"{quoted([self.cell(row, column)])} in column {self.headings([column])} {problem}"
         )
+
+
+def _storage_of(kind: pa.DataType) -> str:
+    is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind)
+    return "number" if is_number else "boolean" if pa.types.is_boolean(kind) else "text"
 
 
 def _usual_times(texts: pa.ChunkedArray) -> np.ndarray | None:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..ratings.events import RatedTwiceError, without_negatives
+from ..ratings.events import Events, RatedTwiceError, without_negatives
+from ..ratings.feedback import stated_by
 from ..ratings.marks import check_marks, without_marks
-from ..ratings.options import Duplicates, ReadOptions
+from ..ratings.options import ReadOptions
 from ..ratings.ratings import Ratings
 from ..ratings.tables.cells import rough_number
 from ..ratings.tables.layout import could_be_triples
@@ -52,19 +53,16 @@ def read_matrix(matrix: Any, name: str, options: ReadOptions) -> tuple[Ratings, 
         if dense
         else _from_entries(matrix, values, options.duplicates)
     )
+    ratings.stated = stated_by(None, options.duplicates)
     if options.na_values is None and not options.adds_up:
         check_marks(ratings.rows)
     return ratings, f"{name} (a row per {'item' if options.items_in_rows else 'user'})"
 
 
-def _from_entries(matrix: Any, values: np.ndarray, duplicates: Duplicates) -> Ratings:
+def _from_entries(matrix: Any, values: np.ndarray, duplicates: str) -> Ratings:
     """Keep every row and column, and treat an entry that is stored twice as a pair rated twice."""
-    from scipy.sparse import coo_array
-
     try:
-        merged = Ratings.from_triples(matrix.row, matrix.col, values, duplicates=duplicates, negatives="keep")
+        rows = Events(matrix.shape, matrix.row, matrix.col, values, duplicates).merged()
     except RatedTwiceError as error:
         raise FileError(str(error)) from None
-    entries = merged.matrix.tocoo()
-    places = merged.users[entries.row], merged.items[entries.col]
-    return Ratings.from_matrix(coo_array((entries.data, places), shape=matrix.shape).tocsr(), na_values="")
+    return Ratings(np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), rows)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from ..ratings.column_names import names_row_numbers, names_time, plain
+from ..ratings.column_names import plain
 from ..ratings.tables.cells import Kind
 from ..spelling import quoted
 from .errors import FileError
@@ -72,15 +72,15 @@ def _id_columns(grid: FileGrid) -> list[int]:
     if grid.names is None:
         return list(range(min(grid.width, 4)))
     items = grid.named("item")
-    ids = [place for place in range(grid.width) if plain(grid.name(place)).endswith("id")]
+    ids = [place for place in range(grid.width) if grid.topic(place) == "id"]
     likely = [place for place in items if place in ids] or ids
-    first = [place for place in range(min(grid.width, 3)) if not names_row_numbers(grid.name(place))]
+    first = [place for place in range(min(grid.width, 3)) if grid.topic(place) != "row_numbers"]
     return likely or [*items, *first, 0]
 
 
 def _title_column(grid: FileGrid, key: int) -> int:
     others = [place for place in range(grid.width) if place != key]
-    texts = [place for place in others if grid.kinds[place] is Kind.TEXT and not names_time(grid.name(place))]
+    texts = [place for place in others if grid.kinds[place] is Kind.TEXT and grid.topic(place) != "time"]
     exact = [place for place in others if plain(grid.name(place)) in _TITLE_ENDINGS]
     by_name = [place for place in grid.named("item") if place in texts]
     by_ending = [place for place in texts if plain(grid.name(place)).endswith(_TITLE_ENDINGS)]

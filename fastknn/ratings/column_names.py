@@ -25,16 +25,23 @@ _RATINGS = (
     "hours playtime r note nota",
 )
 _CODES = ("code", "no", "nr", "num", "number", "key", "idx")
-_TIME = re.compile(
-    r"ts|t|tdat|datum|zeitstempel|fecha"
+# Numbers that describe a user or an item.
+DETAILS = ("year", "releaseyear", "age", "runtime", "zip", "zipcode", "phone")
+# What else a column may be known to hold.
+_TOPICS = {
+    "time": r".*(timestamp|datetime)|ts|t|tdat|datum|zeitstempel|fecha"
     r"|(start|end|completion|lastmodified|review|unixreview|rating|watched)?(time|date)"
     r"|(event|order|invoice|purchase|transaction|visit|click|view|created|unix)(time|date|ts)"
-    r"|date(rated|added|watched)|(created|updated|rated|submitted|ordered|purchased|occurred|viewed|played)(at|on)"
-)
-_REMARKS = re.compile(r"(comment|remark|note|review|tag|genre|url)s?")
-_EVENTS = re.compile(r"(event|action|behaviou?r|interaction|activity)(type|name|kind)?s?")
-# Numbers that describe a user or an item.
-DETAILS = frozenset(["year", "releaseyear", "age", "runtime", "zip", "zipcode", "phone"])
+    r"|date(rated|added|watched)|(created|updated|rated|submitted|ordered|purchased|occurred|viewed|played)(at|on)",
+    "row_numbers": r"|unnamed0|index|indexlevel0|level0|row",  # As pandas and R head them.
+    "remarks": r"(comment|remark|note|review|tag|genre|url)s?",
+    "events": r"(event|action|behaviou?r|interaction|activity)(type|name|kind)?s?",
+    "details": "|".join(DETAILS),
+    "id": r".*(?<!pa)id",
+    "money": r".*(price|cost|amount|total|revenue|preis|prix|precio).*",
+    "code": rf".*({'|'.join(_CODES)}|order|invoice|transaction)",
+}
+_TOPIC = re.compile("|".join(f"(?P<{topic}>{pattern})" for topic, pattern in _TOPICS.items()))
 # Ranks from here on belong to names that only suggest their role.
 SUGGESTIVE = 3
 
@@ -65,38 +72,15 @@ def named_roles(names: Iterable[Any]) -> dict[str, list]:
     return {role: by_rank[min(by_rank)] for role, by_rank in found.items()}
 
 
-def names_time(name: str) -> bool:
-    return plain(name).endswith(("timestamp", "datetime")) or bool(_TIME.fullmatch(plain(name)))
-
-
-def names_remarks(name: str) -> bool:
-    return bool(_REMARKS.fullmatch(plain(name)))
-
-
-def names_events(name: str) -> bool:
-    return bool(_EVENTS.fullmatch(plain(name)))
-
-
-def names_id(name: str) -> bool:
-    return bool(re.search(r"(?<!pa)id$", plain(name)) or re.match(r"(?i:id)[\W_A-Z]", name))
-
-
-def names_code(name: str) -> bool:
-    """Tell whether a name is that of an id, or of a number that serves as one."""
-    return names_id(name) or plain(name).endswith((*_CODES, "order", "invoice", "transaction"))
+@lru_cache(maxsize=2**16)
+def topic_of(name: str) -> str | None:
+    """Return which of the `_TOPICS` a name speaks of, if any. That is apart from its role: "user id" is an "id"."""
+    found = _TOPIC.fullmatch(plain(name))
+    return found.lastgroup if found else "id" if re.match(r"(?i:id)[\W_A-Z]", name) else None
 
 
 def names_predictions(name: str) -> bool:
     return bool(re.fullmatch(r".*pred.*|est|estimate.*|(y|r|rating)hat", plain(name)))
-
-
-def names_money(name: str) -> bool:
-    return bool(re.search("price|cost|amount|total|revenue|preis|prix|precio", plain(name)))
-
-
-def names_row_numbers(name: str) -> bool:
-    """Tell whether this is how pandas or R would head the row numbers that they add to a table."""
-    return plain(name) in ("", "unnamed0", "index", "indexlevel0", "row")
 
 
 def _spellings() -> dict[str, Role]:

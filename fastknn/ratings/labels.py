@@ -28,6 +28,8 @@ def as_array(column: Any) -> np.ndarray:
     """Return a sequence as an array. Arrow's own conversion turns a dictionary's nulls into values."""
     if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
         column = column.array.__arrow_array__()
+    if getattr(getattr(column, "dtype", None), "tz", None):
+        return column.to_numpy("datetime64[us]")  # In UTC, where NumPy's own way would make objects.
     if type(column).__module__.startswith("pyarrow"):
         if hasattr(column.type, "index_type"):
             column = column.cast(column.type.value_type)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..data.table import Table
-from .column_names import named_roles, names_money, names_row_numbers, names_time, plain
+from .column_names import named_roles, plain, topic_of
 from .frames import column_names, is_frame
+
+_ASIDE = ("time", "row_numbers", "money")
 
 
 def pair_columns(names: list[str]) -> dict[str, int] | None:
@@ -21,14 +23,14 @@ def pair_columns(names: list[str]) -> dict[str, int] | None:
         return None
     found |= {role: names.index(surest[0]) for role, surest in named.items()}
     lacking = [role for role in ("user", "item") if role not in found]
-    spare = [place for place, name in enumerate(names) if place not in found.values() and not _is_aside(name)]
+    spare = [
+        place
+        for place, name in enumerate(names)
+        if place not in found.values() and topic_of(name) not in _ASIDE
+    ]
     if lacking and len(spare) != len(lacking):
         return None
     return found | dict(zip(lacking, spare, strict=False))
-
-
-def _is_aside(name: str) -> bool:
-    return names_time(name) or names_row_numbers(name) or names_money(name)
 
 
 def as_pairs(pairs: Any, name: str) -> dict[str, Any]:

@@ -10,18 +10,17 @@ from ..data import Compressed, as_matrix
 from ..data.codes import factorize
 from ..data.compressed import keep_entries
 from ..runtime import check_choice
-from ..spelling import spelled_by
 from . import frames
+from .column_names import named_roles
 from .errors import TableError
 from .events import DUPLICATES, NEGATIVES, Events, RatedTwiceError, without_negatives
 from .feedback import Feedback, Stated, stated_by
-from .frames import FrameGrid, spell_for_frames
-from .labels import Lookup, as_array, as_labels, check_distinct, is_single
+from .frames import FrameGrid
+from .labels import Lookup, as_array, as_labels, check_distinct
 from .marks import check_marks, is_nearly_full
 from .options import DecimalMark, Duplicates, Negatives, ReadOptions
-from .tables.layout import choose_layout, could_be_triples, is_named_long
-from .tables.long import read_long
-from .tables.wide import label_column, read_wide
+from .tables.layout import could_be_triples, is_named_long
+from .tables.wide import label_column
 from .times import as_times
 
 if TYPE_CHECKING:
@@ -141,21 +140,16 @@ class Ratings:
             import narwhals
 
             frame = narwhals.from_native(frame, eager_only=True).to_arrow()
-        chosen = {"user": user, "item": item, "rating": "none" if rating is None else rating}
-        keys = FrameGrid.of(frame).keys
-        with spelled_by(spell_for_frames):
-            options = ReadOptions(
-                layout="long",
-                **{role: key for role, key in chosen.items() if key in keys or key != _DEFAULT_NAMES[role]},
-                duplicates=duplicates,
-                values=values,
-                time=time,
-                negatives=negatives,
-                na_values=na_values,
-                time_format=time_format,
-                decimal=decimal,
-            )
-            return cls(*read_long(FrameGrid.of(frame, options.marks), options)[0])
+        grid, chosen = (
+            FrameGrid.of(frame),
+            {"user": user, "item": item, "rating": "none" if rating is None else rating},
+        )
+        chosen = {
+            role: key for role, key in chosen.items() if key in grid.keys or key != _DEFAULT_NAMES[role]
+        }
+        log = {"duplicates": duplicates, "values": values, "time": time, "negatives": negatives}
+        forms = {"na_values": na_values, "time_format": time_format, "decimal": decimal}
+        return cls(*frames.read_frame(grid, ReadOptions(layout="long", **chosen, **log, **forms)))
 
     @classmethod
     def from_matrix(cls, X: Any, users: Any = None, items: Any = None, *, na_values: Any = None) -> "Ratings":
@@ -174,31 +168,28 @@ class Ratings:
             What else stands for a gap, or "" for nothing. A table whose gaps seem to be filled with
             a number such as 0 or 99 is an error without it.
         """
+        name = users if isinstance(users, str) else None
+        options = ReadOptions(layout="wide", items_in_rows=False, user=name, na_values=na_values)
         if frames.is_frame(X):
-            options = ReadOptions(
-                layout="wide",
-                items_in_rows=False,
-                user=users if isinstance(users, str) else None,
-                na_values=na_values,
-            )
-            grid = FrameGrid.of(X, options.marks)
-            if users is None and is_named_long(grid) and grid.named("item"):
+            grid = FrameGrid.of(X)
+            if users is None and len(grid) and _has_a_row_per_rating(grid):
                 raise ValueError(
                     f"the columns {grid.keys[:6]} show a row for each rating; use Ratings.from_frame"
                 )
-            if items is None and options.user is users and len(X) and not frames.is_sparse_frame(X):
-                with spelled_by(_spell_for_wide_frames):
-                    return cls(*read_wide(grid, options)[0])
-            X, users = _without_labels(grid, users, options)
-            items = frames.column_names(X) if items is None else items
+            if users is name and items is None and len(grid) and not frames.is_sparse_frame(X):
+                return cls(*frames.read_frame(grid, options))
+            X, users = _without_labels(grid, X.shape[1], users, options)
         matrix = frames.stored_cells(X) if frames.is_sparse_frame(X) else as_matrix(X, "X")
         users = _axis_labels(users, matrix.shape[0], "users")
-        items = _axis_labels(matrix.labels if items is None else items, matrix.shape[1], "items")
+        items = _axis_labels(
+            frames.column_names(X) if items is None and frames.is_frame(X) else items,
+            matrix.shape[1],
+            "items",
+        )
         rows = matrix.compressed()
         _finite(rows.values, "X")
-        marks = _as_marks(0 if na_values is None and frames.is_boolean(X) else na_values)
-        if len(marks):
-            rows = keep_entries(rows, ~np.isin(rows.values, marks.astype(rows.values.dtype)))
+        if marks := _as_numbers(options.marks) or [0] * (na_values is None and _is_boolean(X)):
+            rows = keep_entries(rows, ~np.isin(rows.values, np.array(marks, rows.values.dtype)))
         elif na_values is None and is_nearly_full(rows):
             check_marks(rows, trusted=(-1, -9))
         # A later change to X must not reach a fitted model.
@@ -279,20 +270,15 @@ def as_ratings(ratings: Any, *, timed: bool = False) -> Ratings:
     """
     if isinstance(ratings, Ratings):
         return ratings
-    table, constructor = frames.as_frame(ratings), "Ratings.from_matrix"
+    if hasattr(ratings, "iloc") and ratings.ndim == 1 and len(named_roles(ratings.index.names)) > 1:
+        # A pandas Series by user and item, as `groupby` and `stack` leave it.
+        ratings = ratings.to_frame("value" if ratings.name is None else ratings.name)
+    if frames.is_frame(ratings) and len(ratings) and not frames.is_sparse_frame(ratings):
+        return Ratings(*frames.read_frame(FrameGrid.of(ratings), ReadOptions(time=None if timed else "none")))
     try:
-        if frames.is_frame(table) and len(table) and not frames.is_sparse_frame(table):
-            grid, options = FrameGrid.of(table), ReadOptions(time=None if timed else "none")
-            with spelled_by(spell_for_frames):
-                if choose_layout(grid, options) == "long":
-                    constructor = "Ratings.from_frame"
-                    return Ratings(*read_long(grid, options)[0])
-            with spelled_by(_spell_for_wide_frames):
-                return Ratings(*read_wide(grid, options)[0])
-        made = Ratings.from_matrix(table)
+        made = Ratings.from_matrix(ratings)
     except TableError as error:
-        where = f" Such options go to {constructor}." if str(error).endswith(".") else f" to {constructor}"
-        raise TableError(f"{error}{where}" if "=" in str(error) else str(error)) from None
+        raise TableError(f"{error} Such options go to Ratings.from_matrix") from None
     if len(made) == made.shape[0] * made.shape[1] and could_be_triples(made.rows.values.reshape(made.shape)):
         raise ValueError(
             f"this table of {made.shape[1]} columns has no gaps, and seems to hold a user and an item in each "
@@ -302,26 +288,35 @@ def as_ratings(ratings: Any, *, timed: bool = False) -> Ratings:
     return made
 
 
-def _spell_for_wide_frames(name: str, value: Any) -> str:
-    return spell_for_frames("users" if name == "user" else name, value)
+def _has_a_row_per_rating(grid: FrameGrid) -> bool:
+    users = grid.named("user")
+    is_whole = all(map(grid.named, ("user", "item", "rating")))
+    return is_whole or bool(users and is_named_long(grid) and grid.distinct_share(users[0]) < 1)
 
 
-def _without_labels(grid: FrameGrid, users: Any, options: ReadOptions) -> tuple[Any, Any]:
-    """Return a wide frame's columns of ratings just as they are, and its users unless those are given."""
-    if users is None or options.user is not None:
-        label = label_column(grid, options) if len(grid) else None
+def _without_labels(grid: FrameGrid, n_own: int, users: Any, options: ReadOptions) -> tuple[Any, Any]:
+    """Return a wide frame's last `n_own` columns less any of labels, and its users unless those are given."""
+    if users is options.user and len(grid):
+        label = label_column(grid, options)
         users = None if label is None else grid.series(label)
     else:
         label = next((column for column in grid.named("user") if grid.rank(column) == 0), None)
-    return grid.part([column for column in range(len(grid.index), grid.width) if column != label]), users
+    return grid.part([column for column in range(grid.width - n_own, grid.width) if column != label]), users
 
 
-def _as_marks(na_values: Any) -> np.ndarray:
-    given = [] if na_values is None else [na_values] if is_single(na_values) else list(na_values)
+def _is_boolean(X: Any) -> bool:
+    if frames.is_frame(X):
+        return set(FrameGrid.of(X).storage[-X.shape[1] :]) == {"boolean"}
+    if isinstance(X, list | tuple):
+        return bool(X) and np.asarray(X[0]).dtype == bool and np.asarray(X).dtype == bool
+    return getattr(X, "dtype", None) == np.dtype(bool)
+
+
+def _as_numbers(marks: frozenset[str]) -> list[float]:
     try:
-        return np.array([float(mark) for mark in given if mark != ""])
-    except (TypeError, ValueError):
-        raise ValueError(f'na_values must be numbers, or "" for none, not {na_values!r}') from None
+        return [float(mark) for mark in marks if mark]
+    except ValueError:
+        raise ValueError(f'na_values must be numbers, or "" for none, not {sorted(marks)}') from None
 
 
 def as_values(values: Any, name: str) -> np.ndarray:

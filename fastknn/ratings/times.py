@@ -27,8 +27,6 @@ _UNIX_TIME = 1e8
 
 def as_times(column: Any, refuse: Refuse, time_format: str | None = None) -> np.ndarray:
     """Return a sequence of times as numbers, or as datetime64 in UTC if they have a zone. None may be missing."""
-    if getattr(getattr(column, "dtype", None), "tz", None):
-        column = column.to_numpy("datetime64[us]")
     times = np.asarray(as_array(column))
     if times.dtype.kind not in "iufMm" or (time_format and times.dtype.kind in "iu"):
         cells, codes = factorize(times, sort=False)

@@ -1,5 +1,6 @@
 """A log, filters from files and evaluation, as commands."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,13 @@ def test_users_from_a_file(shop, text):
 )
 def test_filters_that_cannot_be_meant(shop, files, cause):
     assert cause in shop(**files).error
+
+
+def test_the_flags_of_an_error_can_be_pasted(run):
+    Path("shop.csv").write_text("Order No.,Tea ($),price\n1,green,9\n1,jam,4\n2,jam,4\n3,green,9\n")
+    flags = shlex.split(run("recommend", "shop.csv").error.rpartition(" pass ")[2])
+    assert flags == ["--user-column", "Order No.", "--item-column", "2", "--rating-column", "none"]
+    assert lists(run("recommend", "shop.csv", *flags, "-n", 1)) == {"2": {"green"}, "3": {"jam"}}
 
 
 def test_a_log_in_two_files(run):

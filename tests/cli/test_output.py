@@ -126,16 +126,36 @@ def test_memory_that_runs_out_is_not_blamed_on_the_input(run, monkeypatch, cause
 
 
 @posix
-def test_arrow_claims_no_spare_address_space_under_a_limit():
+def test_under_a_limit_arrow_claims_no_spare_address_space_and_an_abort_is_a_want_of_memory():
     code = """
-import resource
+import os, resource
 from fastknn.cli import main
 resource.setrlimit(resource.RLIMIT_AS, (2**40, 2**40))
 main(["--version"])
 import pyarrow
-print(pyarrow.default_memory_pool().backend_name)
+print(pyarrow.default_memory_pool().backend_name, pyarrow.cpu_count(), flush=True)
+os.abort()
 """
-    assert start("-c", code).communicate()[0].split()[-1] == "system"
+    printed, said = (process := start("-c", code)).communicate()
+    assert (process.returncode, printed.split()[-2:]) == (1, ["system", "1"])
+    assert said.startswith("Error: there is not enough memory")
+
+
+def test_nothing_is_imported_beside_the_threads_that_read(tmp_path):
+    """Ctrl-C in an import that another thread waits for can deadlock."""
+    code = """
+import sys, threading
+import fastknn as fk
+
+def watch(event, details):
+    if event == "import" and threading.current_thread() is not threading.main_thread():
+        print(details[0])
+
+sys.addaudithook(watch)
+print(len(fk.read_ratings(sys.argv[1])))
+"""
+    pd.DataFrame({"user": [1, 2], "item": ["a", "b"], "rating": [4, 5]}).to_parquet(tmp_path / "r.parquet")
+    assert start("-c", code, tmp_path / "r.parquet").communicate() == ("2\n", "")
 
 
 def test_progress_goes_to_standard_error(run):

@@ -53,7 +53,7 @@ def test_workers_keep_the_model_while_the_caller_is_busy(client, monkeypatch):
 
     def stall():
         wait_until(lambda: not any(worker.processing for worker in scheduler.workers.values()))
-        (held,) = (task for key, task in list(scheduler.tasks.items()) if str(key).startswith("unwrap"))
+        (held,) = (task for key, task in list(scheduler.tasks.items()) if str(key).startswith("deserialize"))
         copies.append(len(held.who_has))
         client.amm.run_once()
         time.sleep(0.3)

@@ -10,7 +10,7 @@ import pytest
 import fastknn as fk
 from fastknn import cluster
 from fastknn.cluster import parts, scoring
-from fastknn.cluster.parcel import unwrap, wrap
+from fastknn.cluster.serialization import deserialize, serialize
 from fastknn.runtime import tuning
 from fastknn.runtime.tuning import forced
 from fastknn.scoring.job import Job
@@ -152,8 +152,8 @@ def test_the_model_reaches_each_worker_once_and_is_then_released(client, model):
 def test_a_sent_model_starts_no_threads(monkeypatch):
     ratings = some_ratings()
     models = fk.Recommender(n_jobs=4).fit(ratings), fk.Predictor(n_jobs=4).fit(ratings)
-    release, pieces = wrap(models)
-    recommender, predictor = unwrap(release, *pieces)
+    release, pieces = serialize(models)
+    recommender, predictor = deserialize(release, *pieces)
     monkeypatch.delattr(threading, "Thread")
     with forced(task_cycles=1e5):
         recommender.recommend()
@@ -164,7 +164,7 @@ def test_a_sent_model_starts_no_threads(monkeypatch):
 
 def test_another_release_on_a_worker_is_refused():
     with pytest.raises(ValueError, match=r"the caller runs 0\.0\.1"):
-        unwrap("0.0.1", *wrap(None)[1])
+        deserialize("0.0.1", *serialize(None)[1])
 
 
 def test_a_folder_reads_as_one_data_set(client, model, tmp_path):

@@ -85,8 +85,14 @@ def test_parquet_columns_of_any_type(read):
     odd = {
         "bytes": (pa.array([b"\xfe\xff", b"\xff\xff"]), ["feff", "ffff"]),
         "text bytes": (pa.array([b"a", b"b"]), ["a", "b"]),
-        "decimal": (pa.array([Decimal(7), Decimal(8)]), [7, 8]),
+        "decimal": (pa.array([Decimal(0), Decimal(8)], pa.decimal128(38, 10)), [0, 8]),
+        "float": (pa.array([2.0**53, 123456789012.0]), [123456789012, 2**53]),
+        "fraction": (pa.array([1.5, 2.0]), ["1.5", "2"]),
+        "half": (pa.array(np.float16([1, 2])), [1, 2]),
     }
+    if int(pa.__version__.partition(".")[0]) >= 21:  # Earlier ones do not write these.
+        odd["view"] = pa.array(["a", "b"], pa.string_view()), ["a", "b"]
+        odd["binary view"] = pa.array([b"a", b"b"], pa.binary_view()), ["a", "b"]
     if hasattr(pa, "uuid"):
         odd["uuid"] = pa.array([one.bytes for one in ids], pa.uuid()), list(map(str, ids))
     unused = {name: cells for name, (cells, _) in odd.items()} | {
@@ -110,6 +116,30 @@ def in_parts(folder, **parts):
 def test_parts_of_different_types_are_widened(tmp_path):
     first, second = {"user": [1], "item": ["a"], "rating": [4]}, {"rating": [2.5], "item": [7], "user": [2]}
     assert triples(in_parts(tmp_path, a=first, b=second)) == {(1, "a", 4), (2, "7", 2.5)}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "users"),
+    [
+        ([123456789012.0], ["123456789012"], [123456789012]),
+        ([7.0], [2**62 + 1], [7, 2**62 + 1]),
+        ([Decimal("7.00")], ["c8"], ["7", "c8"]),
+    ],
+)
+def test_an_id_is_the_same_in_parts_of_different_types(tmp_path, first, second, users):
+    parts = {name: {"user": ids, "item": [name]} for name, ids in {"a": first, "b": second}.items()}
+    assert in_parts(tmp_path, **parts).users.tolist() == users
+
+
+@pytest.mark.parametrize("ids", [np.array([2**56, 5, np.nan]), np.float32([2**24 + 2, 5, 6])])
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_ids_that_floats_may_have_rounded(read, ids):
+    frame = pd.DataFrame({"user": ids, "item": 1, "rating": 4})
+    for content in saved(frame.to_parquet), frame.to_csv(index=False):
+        with pytest.raises(FileError, match="rounded"):
+            read(content)
+    with pytest.raises(ValueError, match="rounded"):
+        fk.Ratings.from_frame(frame)
 
 
 @pytest.mark.parametrize("first", [{"stars": [4]}, {}])
@@ -294,6 +324,7 @@ def test_a_stray_cell_far_from_the_table(read):
         ("WORKBOOK_BYTES", saved(workbook(A=typed(LONG)).save)),
         ("NPZ_BYTES", MATRICES["csr"]),
         ("PARQUET_CELLS", saved(FRAME.to_parquet)),
+        ("PARQUET_BYTES", saved(FRAME.to_parquet)),
         ("COLUMNS", "1," * 60 + "\n1"),
         ("PADDED_CELLS", "1," * 40 + "\n1,2" * 40),
     ],
@@ -312,6 +343,26 @@ def test_small_files_that_would_fill_the_memory(read):
     for content in saved(book.save), nulls.getvalue(), "1," * 2_500 + "1\n" + "1,2\n" * 38_000:
         with pytest.raises(FileError, match="the limit is"):
             read(content)
+
+
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [
+        ("GZIP_BYTES", gzip.compress(LONG.encode())),
+        ("JSON_CELLS", FRAME.to_json(orient="records", lines=True)),
+        ("PARQUET_CELLS", saved(FRAME.to_parquet)),
+        ("PARQUET_BYTES", saved(FRAME.to_parquet)),
+        ("WORKBOOK_CELLS", saved(workbook(A=typed(LONG)).save)),
+        ("PADDED_CELLS", "user,item,rating" + ",x" * 9 + "\n1,2,3" * 9),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.isupper() else "",
+)
+def test_several_files_share_a_limit(save, monkeypatch, limit, content):
+    monkeypatch.setattr(limits, limit, limits.Limit(1000))
+    paths = [save(content, str(number)) for number in range(20)]
+    assert len(fk.read_ratings(paths[0]))
+    with pytest.raises(FileError, match="the limit is 1,000"):
+        fk.read_ratings(paths)
 
 
 def test_gzip_is_limited_by_its_ratio(read, monkeypatch):

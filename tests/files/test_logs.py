@@ -3,10 +3,12 @@
 import gzip
 import json
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import fastknn as fk
@@ -159,6 +161,32 @@ def test_where_times_are_found(read):
         _ = read("user,item,rating,created_at,updated_at\n1,7,4,2024-01-01,2024-01-02\n").times
 
 
+def test_rival_columns_of_times_are_named_by_their_positions(read):
+    with pytest.raises(FileError, match="columns 3, 4 holds the times"), pytest.warns(FileWarning):
+        _ = read("a,x,2024-01-01,2024-02-09\na,y,2024-01-02,2024-02-08\nb,x,2024-01-03,2024-02-07\n").times
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_has_its_times_found_as_a_file_has(library):
+    log = {
+        "user": [1, 1],
+        "item": [7, 7],
+        "rating": [4, 2],
+        "time": ["18:30", "9:00"],
+        "date": ["31/01/2024"] * 2,
+    }
+    ratings = fk.Ratings.from_frame(library(log), duplicates="last")
+    assert (ratings.matrix.data[0], ratings.times[0]) == (4, np.datetime64("2024-01-31T18:30"))
+    assert fk.Ratings.from_frame(library(log), duplicates="last", time="none").matrix.data[0] == 2
+
+
+def test_a_later_change_to_a_frame_does_not_reach_its_ratings():
+    frame = pd.DataFrame({"user": [1, 2], "item": [7, 7], "rating": [4.0, 2.0], "timestamp": [5, 6]})
+    ratings = fk.Ratings.from_frame(frame)
+    frame.loc[0, ["rating", "timestamp"]] = np.nan, 9
+    assert (ratings.matrix.data.tolist(), ratings.times.tolist()) == ([4, 2], [5, 6])
+
+
 def test_times_of_a_frame():
     moments = pd.to_datetime(["2024-01-01 12:00", "2024-01-01 11:00"]).tz_localize("Asia/Tokyo")
     frame = pd.DataFrame({"userId": 1, "movieId": 1, "rating": [4, 2], "at": moments})
@@ -196,9 +224,32 @@ def test_bad_json_lines(read, line, message):
         read(f'{{"user": 1, "item": 1, "rating": 4}}\n\n{line}\n')
 
 
-def test_json_lines_with_ever_new_keys(read):
+@pytest.mark.parametrize("plain_lines", [0, 40_000])
+def test_json_lines_with_ever_new_keys(read, plain_lines):
+    late = "".join(f'{{"cart": {{"k{key}": 1}}}}\n' for key in range(5000))
     with pytest.raises(FileError, match="same keys"):
-        read("".join(f'{{"k{key}": 1}}\n' for key in range(5000)))
+        read('{"user": 1, "item": 1, "rating": 3}\n' * plain_lines + late)
+
+
+def test_json_lines_of_several_blocks(read):
+    early = [{"user": user, "item": "x", "rating": 4} for user in range(6000)]
+    late = {"rating": 4.5, "user": 0, "item": "2024-01-31", "at": {"day": "2024-01-31"}}
+    text = "".join(json.dumps(row) + "\n" for row in [*early, late])
+    assert triples(read(text)) == {(user, "x", 4) for user in range(6000)} | {(0, "2024-01-31", 4.5)}
+    with pytest.raises(FileError, match="line 6001: the key 'user' has changed from number to string"):
+        read(text.replace('4.5, "user": 0', '4.5, "user": "a"'))
+
+
+def test_dates_in_json_lines_stay_text(read, save):
+    def lines(*times):
+        rows = ({"user": 1, "item": {"id": "2024-01-30"}, "rating": len(time), "ts": time} for time in times)
+        return "\n".join(map(json.dumps, rows))
+
+    assert read(lines("2024-01-31")).items.tolist() == ["2024-01-30"]
+    with pytest.raises(FileError, match="no time zone"):
+        read(lines("2024-01-31T18:30:00+05:00", "2024-01-31T15:00:00"), duplicates="last")
+    parts = [save(lines("2024-01-31T11:00:00.123Z"), "a"), save(lines("2024-01-31T10:00:00Z"), "b")]
+    assert fk.read_ratings(parts, duplicates="last").matrix.data.tolist() == [24]
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet", "xlsx"])
@@ -244,6 +295,30 @@ def test_quiet_days_and_files_given_twice(save, tmp_path):
         assert triples(fk.read_ratings([first, tmp_path], duplicates="sum")) == {(1, 1, 3)}
     with pytest.warns(FileWarning, match="with no rows"):
         assert len(fk.read_ratings([save("user,item,quantity\n", "b.csv"), first, save("", "c.csv")])) == 1
+
+
+@pytest.mark.parametrize("name", ["part.{}.csv", "day={}/log.csv", "2024-{}-1.csv"])
+def test_a_folder_is_read_in_natural_order(tmp_path, name):
+    for day in 2, 9, 11:
+        (path := tmp_path / name.format(day)).parent.mkdir(exist_ok=True)
+        path.write_text(f"user,item,rating\n1,1,{day}\n")
+    assert fk.read_ratings(tmp_path, duplicates="last").matrix.data.tolist() == [11]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_links_in_a_folder_are_followed_once(tmp_path):
+    for place, user in ("logs", "Ana"), ("archive", "Eli"):
+        (tmp_path / place).mkdir()
+        (tmp_path / place / "a.csv").write_text(f"user,item,plays\n{user},Up,5\n")
+    for link, target in {"logs/old": "archive", "logs/again": "archive", "archive/back": "logs"}.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert triples(fk.read_ratings(tmp_path / "logs", duplicates="sum")) == {
+        ("Ana", "Up", 5),
+        ("Eli", "Up", 5),
+    }
+    (tmp_path / "logs/unmounted").symlink_to(tmp_path / "gone")
+    with pytest.raises(FileNotFoundError, match="unmounted"):
+        fk.read_ratings(tmp_path / "logs")
 
 
 def test_baskets_are_numbered_on(save):

@@ -227,6 +227,20 @@ def test_labels_keep_their_spelling(read, cells, labels):
     assert read("user,item,rating\n" + "".join(f"{cell},Up,4\n" for cell in cells)).users.tolist() == labels
 
 
+@pytest.mark.parametrize("mark", ["NA", "NULL", "null", "\\N", "NaN", "None", "-"])
+@pytest.mark.parametrize("ids", [[1, 2], ["c1", "c2"]])
+def test_a_mark_among_ids_is_no_label(read, mark, ids):
+    text = f"user,item\n{ids[0]},7\n{mark},8\n{ids[1]},7\n{ids[1]},{mark}\n{ids[1]},9\n"
+    with pytest.warns(FileWarning, match="Left out 2 lines"):
+        assert triples(read(text)) == {(ids[0], 7, 1), (ids[1], 7, 1), (ids[1], 9, 1)}
+
+
+def test_own_marks_for_labels_are_never_numbers(read):
+    with pytest.warns(FileWarning, match="Left out 1 line"):
+        ratings = read("user,item,rating\nAna,0,4\nGuest,0,3\nEli,1,0\n", na_values=["guest", 0])
+    assert triples(ratings) == {("Ana", 0, 4)}
+
+
 @pytest.mark.parametrize("other", ["ANA", "Ana.", "Ａｎａ"])
 def test_lookalike_labels_are_reported_and_kept(read, other):
     with pytest.warns(FileWarning, match="spelled differently"):

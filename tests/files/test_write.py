@@ -2,6 +2,7 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -23,6 +24,17 @@ def test_csv_defuses_formulas_and_keeps_every_digit():
     assert header == ["item", "score"]
     assert [item for item, _ in rows] == [f"'{formula}" for formula in FORMULAS] + HARMLESS
     assert [float(score) for _, score in rows] == TABLE.score.tolist()
+
+
+@pytest.mark.parametrize(("long_id", "dtype"), [(2**60 + 1, np.int64), (2**63 + 1, np.uint64)])
+def test_pandas_reads_long_reasons_beside_a_null_exactly(long_id, dtype):
+    file, reasons = io.BytesIO(), np.array([long_id, None], object)
+    write_parquet([fk.Table(item=np.array([1, 2], dtype), title=["a", "b"], because=reasons)], file)
+    assert pd.read_parquet(file).to_dict("list") == {
+        "item": [1, 2],
+        "title": ["a", "b"],
+        "because": [long_id, None],
+    }
 
 
 @pytest.mark.parametrize("group", [1, 4, 100])

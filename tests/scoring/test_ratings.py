@@ -54,7 +54,7 @@ def test_a_matrix_keeps_its_order_and_is_copied():
     X.data[:] = 7
     assert contents(ratings) == ([0], ["z", "a"], [[1, 2]])
     ratings.matrix.data[:] = 7
-    assert ratings.rows.values.tolist() == [1, 2]
+    assert ratings.matrix.data.tolist() == [1, 2]
 
 
 def test_a_frame_without_ratings_is_all_ones():

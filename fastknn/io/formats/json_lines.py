@@ -1,7 +1,10 @@
 """JSON Lines to a grid of cells: a row for each object, and a column for each key."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ...ratings.column_names import names_id, role_of
+from ...ratings.column_names import role_of
 from ...ratings.tables.cells import clean
 from .. import limits
 from ..errors import FileError, parsing
@@ -42,35 +45,42 @@ def read_json_lines(data: bytes, encoding: str | None) -> FileGrid:
 
 
 def _tables(data: bytes) -> Iterator[pa.Table]:
-    """Yield a flat table for each block of lines."""
-    schema = dates = pa.schema([])
-    start = rows = cells = 0
-    while start < len(data):
-        stop = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
-        try:
-            table, dates = _read_block(data[start:stop], dates)
-            if table.schema != schema:
-                schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            _blame_line(data[start:stop], data.count(b"\n", 0, start) + 1, schema)
-            raise
-        rows += len(table)
-        more = rows * len(schema) - cells
-        limits.JSON_CELLS.add(
-            more, stop - start, "its keys and lines make {} cells", "Give all lines the same keys."
-        )
-        start, cells = stop, cells + more
-        yield table
+    """Yield a flat table for each block of lines. Two blocks are read at a time."""
+    cuts = [0]
+    while cuts[-1] < len(data):
+        cuts.append(data.find(b"\n", cuts[-1] + _BLOCK_BYTES) + 1 or len(data))
+    schema, rows, cells = pa.schema([]), 0, 0
+    dates: list[pa.Field] = []
+    with ThreadPoolExecutor(2) as pool:
+        futures = (pool.submit(_read_block, data[start:stop], dates) for start, stop in pairwise(cuts))
+        waiting = deque(islice(futures, 4))
+        for start, stop in pairwise(cuts):
+            try:
+                table, dates = waiting.popleft().result()
+                if table.schema != schema:
+                    schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
+            except (pa.ArrowInvalid, pa.ArrowTypeError):
+                _blame_line(data[start:stop], data.count(b"\n", 0, start) + 1, schema)
+                raise
+            rows += len(table)
+            more, cells = rows * len(schema) - cells, rows * len(schema)
+            limits.JSON_CELLS.add(
+                more, stop - start, "its keys and lines make {} cells", "Give all lines the same keys."
+            )
+            waiting.extend(islice(futures, 1))
+            yield table
 
 
-def _read_block(block: bytes, dates: pa.Schema) -> tuple[pa.Table, pa.Schema]:
+def _read_block(block: bytes, dates: list[pa.Field]) -> tuple[pa.Table, list[pa.Field]]:
     """Return some lines as a table, and the keys so far whose text Arrow would take for dates, and so change."""
     reading = pyarrow.json.ReadOptions(block_size=len(block) + 1, use_threads=False)
-    table = pyarrow.json.read_json(pa.BufferReader(block), reading, pyarrow.json.ParseOptions(dates))
+    table = pyarrow.json.read_json(
+        pa.BufferReader(block), reading, pyarrow.json.ParseOptions(pa.schema(dates))
+    )
     if not (more := list(_as_text(table.schema))):
         return _flat(table), dates
     again, dates = _read_block(
-        block, pa.unify_schemas([dates, pa.schema(more)], promote_options="permissive")
+        block, list(pa.unify_schemas([pa.schema(dates), pa.schema(more)], promote_options="permissive"))
     )
     return again.select(_flat(table).column_names), dates
 
@@ -127,7 +137,7 @@ def _check_ids(grid: FileGrid) -> None:
     """Refuse ids that Arrow has rounded, as it does integers of more than 63 bits."""
     for place, cells in enumerate(grid.columns):
         name = grid.name(place)
-        if pa.types.is_floating(cells.type) and (role_of(name) or names_id(name)):
+        if pa.types.is_floating(cells.type) and (role_of(name) or grid.topic(place) == "id"):
             row = pc.index(pc.greater(pc.abs(cells), 2.0**53), True).as_py()
             if row >= 0:
                 raise grid.refuse(

@@ -34,7 +34,8 @@ def _read_table(part: pa.BufferReader) -> pa.Table:
     flat = [field.name for field in schema if not getattr(field.type, "storage_type", field.type).num_fields]
     # Text stays encoded, or one long cell that every row repeats would fill the memory.
     texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string(), pa.binary())]
-    table = pq.ParquetFile(part, read_dictionary=texts).read(None if len(flat) == len(schema) else flat)
+    file = pq.ParquetFile(part, read_dictionary=texts, pre_buffer=False)
+    table = file.read(None if len(flat) == len(schema) else flat, use_threads=pa.cpu_count() > 1)
     table.validate(full=True)
     for place, field in enumerate(table.schema):
         if usual := _USUAL_TYPES.get(str(field.type)):

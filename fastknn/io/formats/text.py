@@ -179,10 +179,11 @@ def _split_regular(text: _Text) -> pa.Table | None:
         return "skip" if row.actual_columns < width and len(short) < _MOST_SHORT_LINES else "error"
 
     def parse(handler: Any) -> pa.Table | None:
+        threads = not handler and pa.cpu_count() > 1
         options = (
             # Every block costs a little for every column. Only one thread knows the numbers of its lines.
             pyarrow.csv.ReadOptions(
-                column_names=names, block_size=max(2**20, width * 2**14), use_threads=not handler
+                column_names=names, block_size=max(2**20, width * 2**14), use_threads=threads
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,

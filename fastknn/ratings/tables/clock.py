@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...spelling import option
-from ..column_names import names_time, plain
+from ..column_names import plain
 from ..errors import TableError
 from ..options import ReadOptions
 from ..times import as_times
@@ -68,8 +68,9 @@ def find_clock(grid: Grid, taken: list[int], options: ReadOptions) -> Clock | No
 
 def _time_columns(grid: Grid, taken: list[int]) -> list[int]:
     spare = [column for column in range(grid.width) if column not in taken]
-    if not any(map(grid.named, ("user", "item"))) and not any(names_time(grid.name(each)) for each in spare):
+    named = [column for column in spare if grid.topic(column) == "time"]
+    if not (named or grid.named("user") or grid.named("item")):
         return list(filter(grid.is_time, spare))
-    named = [column for column in spare if names_time(grid.name(column)) and any(grid.sample(column))]
+    named = [column for column in named if any(grid.sample(column))]
     # A timestamp is finer than a date.
     return [column for column in named if re.search("stamp|unix", plain(grid.name(column)))] or named

@@ -47,7 +47,7 @@ def without_counts(grid: Grid, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def without_footnotes(grid: Grid, values: np.ndarray) -> np.ndarray:
+def _without_footnotes(grid: Grid, values: np.ndarray) -> np.ndarray:
     """Return a mask of the rows, less any last ones that have no ratings and stand apart from the table."""
     kept = np.ones(len(grid), bool)
     if np.isnan(values[-1]).all() and len(rated := np.flatnonzero(~np.isnan(values).all(axis=1))) > 1:
@@ -61,15 +61,14 @@ def without_footnotes(grid: Grid, values: np.ndarray) -> np.ndarray:
     return kept
 
 
-def ordinary_cells(
+def rated_cells(
     grid: Grid, values: np.ndarray, row_labels: np.ndarray, headings: list[str], options: ReadOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return masks of the rows and of the columns, less those whose names and numbers show them to be no ratings."""
-    plain_columns = ~_matching(headings, _SURE)
-    body = values if plain_columns.all() or not plain_columns.any() else values[:, plain_columns]
-    rows = np.ones(len(values), bool)
+    rows, ordinary = _without_footnotes(grid, values), ~_matching(headings, _SURE)
     if row_labels.dtype == object:
-        rows = _ordinary_rows(grid, body, row_labels.tolist(), "row", options)
+        body = values[: rows.sum(), slice(None) if ordinary.all() or not ordinary.any() else ordinary]
+        rows[: len(body)] = _ordinary_rows(grid, body, row_labels[rows].tolist(), "row", options)
     return rows, _ordinary_rows(grid, (values if rows.all() else values[rows]).T, headings, "column", options)
 
 
@@ -83,19 +82,14 @@ def _ordinary_rows(
     # The doubtful names come first, since they may be films that the sure ones sum up.
     for place in sorted(np.flatnonzero(~kept), key=sure.__getitem__):
         name, row = names[place], values[place]
-        if sure[place]:
-            others = values[kept]
-            off_scale = 2 * (row > np.fmax.reduce(others, axis=None)).sum() > np.count_nonzero(~np.isnan(row))
-            is_extra = off_scale or (plain(name) not in DETAILS and _sums_up(row, others, surely_named=True))
-            if not is_extra and plain(name) not in DETAILS:
-                doubt(grid, options, f"the {unit} {quoted([name])} may sum up the others")
-        else:
-            # A summary has a value wherever any other row has one, as an ordinary row seldom does.
-            is_extra = np.isnan(values[:_SAMPLE, np.isnan(row)][~sure[:_SAMPLE]]).all() and _sums_up(
-                row, np.delete(values, [place, *np.flatnonzero(sure)], axis=0), surely_named=False
-            )
+        others = values[kept] if sure[place] else np.delete(values, [place, *np.flatnonzero(sure)], axis=0)
+        off_scale = 2 * (row > np.fmax.reduce(others, axis=None)).sum() > np.count_nonzero(~np.isnan(row))
+        is_detail = plain(name) in DETAILS
+        is_extra = (sure[place] and off_scale) or (not is_detail and _sums_up(row, others, sure[place]))
+        if sure[place] and not (is_extra or is_detail):
+            doubt(grid, options, f"the {unit} {quoted([name])} may sum up the others")
         if is_extra:
-            reason = "holds no ratings" if plain(name) in DETAILS else "sums up the others"
+            reason = "holds no ratings" if is_detail else "sums up the others"
             grid.note(f"The {unit} {quoted([name])} {reason}, so it was left out.")
         kept[place] = not is_extra
     return kept
@@ -103,10 +97,10 @@ def _ordinary_rows(
 
 def _matching(names: list[str], pattern: re.Pattern) -> np.ndarray:
     """Return a mask of the names in which a pattern is found. Searching them as one text is many times faster."""
-    text, found = (
-        "\n".join(["", *(name.replace("\n", " ") for name in names), ""]).lower(),
-        np.zeros(len(names), bool),
-    )
+    text = "\n".join(["", *names, ""]).lower()
+    if text.count("\n") > len(names) + 1:
+        return _matching([name.replace("\n", " ") for name in names], pattern)
+    found = np.zeros(len(names), bool)
     line, start = -1, 0
     for match in pattern.finditer(text):
         line, start = line + text.count("\n", start, match.end()), match.end()

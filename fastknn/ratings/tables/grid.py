@@ -1,18 +1,19 @@
 """A table as the readers see it, whatever holds its cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from ...runtime import warn_caller
 from ...spelling import quoted
-from ..column_names import SUGGESTIVE, names_time, role_of
+from ..column_names import SUGGESTIVE, role_of, topic_of
 from ..errors import TableError, TableWarning
 from .cells import Kind, is_timestamp, kind_of, rough_number
 
+Result = TypeVar("Result")
 # Choices rest on a sample of rows, which is smaller for a table of very many columns.
 _SAMPLE_ROWS = (20, 200)
 _SAMPLE_CELLS = 200_000
@@ -51,25 +52,30 @@ class Grid(ABC):
     def where(self, kept: np.ndarray) -> Self:
         """Return the rows of a mask."""
 
+    @property
     @abstractmethod
-    def stored_as(self, column: int) -> str:
-        """Return "number" or "boolean" if a column's type says so, and otherwise "text"."""
+    def storage(self) -> list[str]:
+        """For each column "number" or "boolean" if its type says so, and otherwise "text"."""
 
     @abstractmethod
     def sample(self, columns: int | list[int]) -> np.ndarray:
         """Return the text of the `sample_rows`, with shape (rows,) for one column or (rows, columns)."""
 
     @abstractmethod
+    def distinct_share(self, column: int) -> float:
+        """Return the number of different cells in a column, as a share of its rows."""
+
+    @abstractmethod
     def words(self, columns: list[int]) -> Encoded:
         """Return the text of some columns, one after another, as a list and codes. A blank is ""."""
 
     @abstractmethod
-    def floats(self, columns: list[int]) -> np.ndarray | None:
+    def floats(self, columns: list[int], decimal: str) -> np.ndarray | None:
         """Return plain numbers quickly, with shape (rows, columns), or None if they must be parsed as `words`."""
 
     @abstractmethod
-    def labels(self, column: int) -> Encoded:
-        """Return a column's labels in sorted order, as integers or as text. A gap is "", or has the code -1."""
+    def labels(self, column: int, sort: bool = True) -> Encoded:
+        """Return a column's labels, sorted if asked, as integers or as text. A gap is "", or has the code -1."""
 
     @abstractmethod
     def heading_labels(self, columns: list[int]) -> np.ndarray:
@@ -106,6 +112,10 @@ class Grid(ABC):
         """Return the advice for rows that may be lists of items, if the source can hold those."""
         return ""
 
+    def start(self, job: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+        """Return a function for a job's result. A source that gains by threads runs the job meanwhile."""
+        return partial(job, *arguments)
+
     def __len__(self) -> int:
         return len(self.lines)
 
@@ -122,6 +132,10 @@ class Grid(ABC):
     def note(self, message: str) -> None:
         """Tell the caller of a choice that the reader made."""
         warn_caller(message, self.warning)
+
+    def topic(self, column: int) -> str | None:
+        """Return what a column's name says that it holds, such as "time" or "id"."""
+        return topic_of(self.names[column]) if self.names else None
 
     def named(self, role: str) -> list[int]:
         """Return the columns whose names suggest a role, surest first."""
@@ -149,7 +163,7 @@ class Grid(ABC):
     def kinds(self) -> list[Kind]:
         """What most of each column's sampled cells hold, missing ones aside. The earlier `Kind` wins a tie."""
         kinds, order = [Kind.NUMBER] * self.width, list(Kind)
-        if written := [column for column in range(self.width) if self.stored_as(column) == "text"]:
+        if written := [column for column, stored in enumerate(self.storage) if stored == "text"]:
             cells = self.sample(written)
             known = {text: order.index(self.kind(text)) for text in set(cells.ravel())}
             found = np.frompyfunc(known.get, 1, 1)(cells).astype(np.int8)
@@ -170,13 +184,13 @@ class Grid(ABC):
 
     def is_time(self, column: int) -> bool:
         """Tell whether a column says when: by its dates, by its name, or by timestamps after two other columns."""
-        kind, name = self.kinds[column], self.name(column)
+        kind = self.kinds[column]
         if kind is Kind.DATE:
             return True
-        if names_time(name):
+        if self.topic(column) == "time":
             # "Time" is also a film.
             return kind is Kind.TEXT or bool((self.sampled_numbers(column) > 1000).any())
-        if kind is not Kind.NUMBER or column < 2 or role_of(name):
+        if kind is not Kind.NUMBER or column < 2 or role_of(self.name(column)):
             return False
         cells = self.sample(column)
         return any(cells) and all(map(is_timestamp, filter(None, cells)))
@@ -185,7 +199,3 @@ class Grid(ABC):
         """Tell whether a column's sample shows the numbers from 0 or from 1 on."""
         cells = self.sample(column).tolist()
         return any(cells == list(map(str, self.sample_rows + start)) for start in (0, 1))
-
-    def distinct_share(self, column: int) -> float:
-        """Return the number of different cells in a column, as a share of its rows."""
-        return len(self.words([column]).distinct) / len(self)

@@ -37,9 +37,9 @@ def unlabelled(grid: Grid, labels: Encoded) -> np.ndarray:
         if sum(map(bool, map(_ID.fullmatch, others))) > 0.9 * len(others):
             marks |= _NULLS
         forms = (str.lower, str.upper, str.title, str.capitalize)
-        spellings = np.array([form(mark) for mark in marks for form in forms] + ["NaN"], object)
-        nearest = np.searchsorted(distinct, spellings).clip(max=len(distinct) - 1).tolist()
-        gaps = [place for place in set(nearest) if distinct[place].casefold() in marks]
+        texts = distinct.tolist()
+        found = {"NaN", *(form(mark) for mark in marks for form in forms)}.intersection(texts)
+        gaps = [texts.index(text) for text in found if text.casefold() in marks]
     return np.isin(codes, [-1, *gaps]) if gaps else codes < 0
 
 
@@ -61,7 +61,7 @@ def check_spelling(labels: np.ndarray, noun: str, note: Callable[[str], None]) -
     if labels.dtype != object:
         return
     # As one text, since a loop over the labels would take longer than reading them.
-    text = "\n".join(labels)
+    text = "\n".join(labels.tolist())
     if "+" in text and (rounded := _ROUNDED_ID.search(text)):
         raise TableError(
             f"the {noun} {rounded[0]!r} is an id that was rounded, by a spreadsheet or as a float, so different "

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from ...spelling import option
-from ..column_names import SUGGESTIVE, names_row_numbers
+from ..column_names import SUGGESTIVE, plain
 from ..errors import TableError
 from ..options import ReadOptions
 from .cells import Kind
@@ -39,7 +39,10 @@ def is_named_long(grid: Grid) -> bool:
         return bool(user or item) or grid.width <= 3 or grid.rank(rating[0]) < SUGGESTIVE
     if not (user and item):
         return False
-    return grid.width <= 3 or grid.rank(item[0]) % SUGGESTIVE == 0 or grid.distinct_share(user[0]) < 1
+    if grid.width <= 3 or grid.topic(item[0]) == "id" or grid.distinct_share(user[0]) < 1:
+        return True
+    could_be_film = grid.kinds[item[0]] is not Kind.TEXT and (grid.sampled_numbers(item[0]) <= 100).all()
+    return plain(grid.name(item[0])) == "item" or (grid.rank(item[0]) < SUGGESTIVE and not could_be_film)
 
 
 def could_be_triples(values: np.ndarray) -> bool:
@@ -57,7 +60,7 @@ def could_be_triples(values: np.ndarray) -> bool:
 def _by_cells(grid: Grid) -> str | None:
     """Return the layout that the first cells show, or None if they fit both."""
     columns = list(islice((each for each in range(grid.width) if not grid.is_time(each)), _FIRST_COLUMNS))
-    if len(columns) > 2 and grid.names and names_row_numbers(grid.name(0)) and _is_numbered_text(grid):
+    if len(columns) > 2 and grid.topic(0) == "row_numbers" and grid.kinds[:2] == [Kind.NUMBER, Kind.TEXT]:
         del columns[0]
     if len(columns) < 2:
         return "long"
@@ -84,7 +87,3 @@ def _by_cells(grid: Grid) -> str | None:
     unlike_long = len(set(map(tuple, pairs))) < len(pairs) or (len(rest) > 2 and not repeats)
     # A long table with this many columns gets an error that asks which is which.
     return "wide" if one_scale and unlike_long else "long" if len(rest) > 1 else None
-
-
-def _is_numbered_text(grid: Grid) -> bool:
-    return grid.kinds[:2] == [Kind.NUMBER, Kind.TEXT]

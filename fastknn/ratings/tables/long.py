@@ -1,8 +1,6 @@
 """Long tables: a row for each rating or event."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import partial
 
 import numpy as np
@@ -25,11 +23,10 @@ def read_long(grid: Grid, options: ReadOptions) -> tuple[Contents, str]:
     columns = find_roles(grid, options)
     rating = columns.get("rating")
     advice = f"If such lines are to be left out, pass {option('user', grid.choice(columns['user']))}."
-    with ThreadPoolExecutor(1) as pool:
-        # Nearly always every row has its labels, so the values are read meanwhile.
-        whole, early = grid, pool.submit(copy_context().run, _values, grid, rating, options)
-        grid, users, items = labelled_rows(grid, columns, advice if options.user is None else None)
-    values = early.result() if grid is whole else _values(grid, rating, options)
+    # Nearly always every row has its labels, so the values are read meanwhile.
+    whole, early = grid, grid.start(_values, grid, rating, options)
+    grid, users, items = labelled_rows(grid, columns, advice if options.user is None else None)
+    values = early() if grid is whole else _values(grid, rating, options)
     shape = len(users.distinct), len(items.distinct)
     when = _times(grid, list(columns.values()), values, options)
     events = Events(shape, users.codes, items.codes, values, options.duplicates, when)
@@ -51,10 +48,8 @@ def labelled_rows(
 ) -> tuple[AnyGrid, Encoded, Encoded]:
     """Return the rows that have a user and an item, and those labels. `advice` is for when most have not."""
     grid.check_fields(max(columns.values()))
-    # Arrow and NumPy release the interpreter, so both columns are worked on at once.
-    with ThreadPoolExecutor(1) as pool:
-        later = pool.submit(grid.labels, columns["item"])
-        users, items = grid.labels(columns["user"]), later.result()
+    later = grid.start(grid.labels, columns["item"])
+    users, items = grid.labels(columns["user"]), later()
     if (lacking := unlabelled(grid, users) | unlabelled(grid, items)).any():
         # Without those rows, the labels may be fewer, and integers.
         return labelled_rows(without_unlabelled(grid, lacking, "user or item", advice), columns, advice)

@@ -11,7 +11,6 @@ from itertools import takewhile
 import numpy as np
 
 from ...spelling import option, options_line, quoted
-from .. import column_names as names
 from ..column_names import SUGGESTIVE, plain, role_of
 from ..errors import TableError
 from ..events import check_words
@@ -53,7 +52,7 @@ def _event_column(grid: Grid, spare: list[int], options: ReadOptions) -> int:
     """Return the column that `values` speaks of: by its words and its name, or else by either."""
     words = {clean(word).casefold() for word in check_words(options.values)}
     holding = [column for column in spare if words & set(map(str.casefold, grid.sample(column)))]
-    named = [column for column in spare if names.names_events(grid.name(column))]
+    named = [column for column in spare if grid.topic(column) == "events"]
     texts = [column for column in holding if grid.kinds[column] is Kind.TEXT]
     for found in [column for column in named if column in holding], texts, named, grid.named("rating"):
         if len(found) == 1:
@@ -69,7 +68,7 @@ def _by_name(grid: Grid, role: str, found: dict[str, int]) -> list[int]:
     named = [column for column in grid.named(role) if column not in found.values()]
     if role == "rating":
         # "Notes" may be marks in French, or remarks.
-        named = [each for each in named if grid.rank(each) < SUGGESTIVE or len(grid.sampled_numbers(each))]
+        named = [each for each in named if grid.rank(each) < SUGGESTIVE or _holds_numbers(grid, each)]
     return [column for column in named if grid.rank(column) == grid.rank(named[0])]
 
 
@@ -78,7 +77,7 @@ def _by_position(grid: Grid, found: dict[str, int], roles: list[str]) -> dict[st
     if any(map(grid.named, ROLES)):
         return {}
     spare = _spare(grid, found)
-    if spare[:1] == [0] and _numbers_rows(grid, 0) and grid.distinct_share(0) == 1:
+    if spare[:1] == [0] and grid.topic(0) == "row_numbers" and grid.distinct_share(0) == 1:
         del spare[0]
     del spare[len(spare) - len(list(takewhile(grid.is_time, reversed(spare)))) :]
     columns = dict(zip(roles, spare, strict=False))
@@ -99,20 +98,20 @@ def _by_position(grid: Grid, found: dict[str, int], roles: list[str]) -> dict[st
 
 def _may_be(grid: Grid, role: str, column: int) -> bool:
     """Tell whether nothing in a column's name or cells speaks against a role."""
-    name, kind = grid.name(column), grid.kinds[column]
-    if _is_context(grid, column) or names.names_money(name) or names.names_events(name):
+    topic, kind = grid.topic(column), grid.kinds[column]
+    if _is_context(grid, column) or topic in ("money", "events"):
         return False
     if role != "rating":
         return kind is not Kind.MISSING
     sizes = np.abs(grid.sampled_numbers(column))
     is_huge = 2 * np.count_nonzero(sizes > _LARGEST_VALUE) > len(sizes)
-    return kind is Kind.NUMBER and not (names.names_code(name) or is_huge)
+    return kind is Kind.NUMBER and topic not in ("id", "code") and not is_huge
 
 
 def _check_unrated(grid: Grid, found: dict[str, int], lacking: list[str], options: ReadOptions) -> None:
     """Accept a table that lacks some roles only if it plainly has users, items and no ratings."""
     spare = _spare(grid, found)
-    events = [column for column in spare if names.names_events(grid.name(column))]
+    events = [column for column in spare if grid.topic(column) == "events"]
     unknown = [column for column in spare if column not in events and not _is_beside(grid, column)]
     if lacking != ["rating"] or unknown:
         raise _unclear(grid, found, lacking, options)
@@ -134,28 +133,26 @@ def _spare(grid: Grid, found: dict[str, int]) -> list[int]:
     return [column for column in range(grid.width) if column not in found.values()]
 
 
-def _numbers_rows(grid: Grid, column: int) -> bool:
-    return grid.names is not None and names.names_row_numbers(grid.name(column))
-
-
 def _is_context(grid: Grid, column: int) -> bool:
     """Tell whether a column is known to hold times, row numbers, remarks, or details such as years."""
-    name = grid.name(column)
-    is_remark = names.names_remarks(name) and (
-        grid.kinds[column] is not Kind.NUMBER or not any(grid.sample(column))
-    )
-    return (
-        grid.is_time(column)
-        or is_remark
-        or plain(name) in names.DETAILS
-        or (column == 0 and _numbers_rows(grid, 0))
-    )
+    if grid.topic(column) == "remarks":
+        return not _holds_numbers(grid, column)
+    if grid.topic(column) == "row_numbers":
+        return column < 2
+    return grid.topic(column) == "details" or grid.is_time(column)
+
+
+def _holds_numbers(grid: Grid, column: int) -> bool:
+    return grid.kinds[column] is Kind.NUMBER and any(grid.sample(column))
 
 
 def _is_beside(grid: Grid, column: int) -> bool:
     """Tell whether a column is known to hold no ratings: context, ids, more names of users or items, or nothing."""
-    name, role = grid.name(column), role_of(grid.name(column))
-    if _is_context(grid, column) or names.names_id(name) or (role and role.name != "rating"):
+    if (
+        _is_context(grid, column)
+        or grid.topic(column) == "id"
+        or column in grid.named("user") + grid.named("item")
+    ):
         return True
     return not any(grid.sample(column)) and not any(grid.words([column]).distinct)
 
@@ -169,7 +166,7 @@ def _likeliest(grid: Grid, found: dict[str, int], lacking: list[str]) -> dict[st
         if role == "rating":
             spare = [column for column in spare if _are_stars(grid.sampled_numbers(column))]
         else:
-            spare.sort(key=lambda each: (grid.counts_up(each), not names.names_code(grid.name(each))))
+            spare.sort(key=lambda each: (grid.counts_up(each), grid.topic(each) not in ("id", "code")))
         if candidates := _by_name(grid, role, reading) or spare:
             reading[role] = candidates[0]
     return reading
@@ -221,9 +218,7 @@ def check_users(
         return
     by_position = not role_of(grid.name(user))
     meant = f"If column {grid.headings([user])} does hold users, pass {option('user', grid.choice(user))}"
-    both_vague = all(
-        grid.rank(side) > SUGGESTIVE and not names.names_id(grid.name(side)) for side in (user, item)
-    )
+    both_vague = all(grid.rank(side) > SUGGESTIVE and grid.topic(side) != "id" for side in (user, item))
     unsure = (both_vague or plain(grid.name(user)) == "id") if grid.names else "rating" not in columns
     if options.layout is None and unsure and n_users == len(grid) > 2:
         wide = f"if each column is an item, {option('layout', 'wide')}"

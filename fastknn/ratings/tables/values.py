@@ -18,12 +18,12 @@ _PLAIN = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _WITH_COMMA = r"[-+]?[\d. ]*,[\d.,]+([eE][-+]?\d+)?"
 # 1,234 or 1.234 may have a mark for decimals or for thousands.
 _DOUBTFUL = r"[-+]?[1-9]\d{0,2}([,.]\d{3})+([,.]\d*)?"
+_SURE_COMMA = f"(?!{_DOUBTFUL}$){_WITH_COMMA}"
 
 
 def numbers_in(grid: Grid, columns: list[int], decimal: str | None = None) -> np.ndarray:
     """Return the numbers in some columns, with shape (rows, columns) and NaN where one is missing."""
-    is_plain = decimal != "," or all(grid.stored_as(column) != "text" for column in columns)
-    values = grid.floats(columns) if is_plain else None
+    values = grid.floats(columns, decimal or _sampled_mark(grid, columns))
     if values is None:
         texts, codes = grid.words(columns)
         codes = codes.reshape(len(columns), len(grid)).T
@@ -85,14 +85,19 @@ def _parse(texts: list[str], marks: frozenset[str], decimal: str | None, refuse:
     return np.array([line or "nan" for line in lines.split("\n")], np.float64)
 
 
+def _sampled_mark(grid: Grid, columns: list[int]) -> str:
+    """Return a comma if a sample shows that to be the decimal mark, and otherwise a point."""
+    written = [column for column in columns[:100] if grid.storage[column] == "text"]
+    lines = "\n".join(grid.sample(written).ravel()) if written else ""
+    return "." if _first_line(lines, _SURE_COMMA) is None else ","
+
+
 def _decimal_mark(lines: str, refuse: Refuse) -> str:
     if _first_line(lines, _WITH_COMMA) is None:
         return "."
     # 4,5 beside 3.5 is two people's habits, and 4,5 settles 3,125.
     doubtful = _first_line(lines, _DOUBTFUL)
-    if doubtful is not None and (
-        "." in lines or _first_line(lines, f"(?!{_DOUBTFUL}$){_WITH_COMMA}") is None
-    ):
+    if doubtful is not None and ("." in lines or _first_line(lines, _SURE_COMMA) is None):
         choices = f"{option('decimal', ',')} or {option('decimal', '.')}"
         raise refuse(doubtful, f"may have a mark for decimals or for thousands. Pass {choices} to say")
     return ","

@@ -9,14 +9,14 @@ import numpy as np
 from ...data import as_matrix
 from ...data.codes import factorize
 from ...spelling import option, quoted
-from ..column_names import DETAILS, SUGGESTIVE, names_remarks, names_row_numbers, names_time, plain, role_of
+from ..column_names import SUGGESTIVE
 from ..errors import TableError
 from ..events import Contents, Events
 from ..feedback import stated_by
 from ..marks import check_marks, without_marks
 from ..options import ReadOptions
 from .cells import Kind
-from .extras import check_sizes, doubt, ordinary_cells, without_counts, without_footnotes
+from .extras import check_sizes, doubt, rated_cells, without_counts
 from .grid import Grid
 from .labels import check_spelling, unlabelled, without_unlabelled
 from .layout import MOST_STARS, could_be_triples, unclear_layout
@@ -37,14 +37,33 @@ def read_wide(grid: Grid, options: ReadOptions) -> tuple[Contents, str]:
         flipped = options.user is None and (options.item is not None or label in grid.named("item"))
     row_noun, column_noun = ("item", "user") if flipped else ("user", "item")
     columns = _rating_columns(grid, label)
-    if label is not None and (lacking := unlabelled(grid, grid.labels(label))).any():
-        grid = without_unlabelled(grid, lacking, row_noun, "")
-    grid, columns, values = _rated_cells(grid, label, columns, options)
+    down = np.arange(len(grid))
+    if label is not None:
+        if (lacking := unlabelled(grid, labels := grid.labels(label, sort=False))).any():
+            grid = without_unlabelled(grid, lacking, row_noun, "")
+            labels = grid.labels(label, sort=False)
+        down = np.take(*labels)
+    values = numbers_in(grid, columns, options.decimal)
+    if options.na_values is None and all(grid.storage[column] == "boolean" for column in columns):
+        values = without_marks(values, [0])
+    if label is None:
+        values = without_counts(grid, values)
+        columns = columns[-values.shape[1] :]
+    rows, kept = rated_cells(grid, values, down, list(map(grid.name, columns)), options)
+    if not (rows.all() and kept.all()):
+        grid, columns, values = grid.where(rows), list(compress(columns, kept)), values[np.ix_(rows, kept)]
+        # Without a row such as "Total", the labels may be integers.
+        down = down[rows] if label is None else np.take(*grid.labels(label, sort=False))
+    is_unnamed = label is None or (down.dtype != object and grid.topic(label) == "row_numbers")
+    if options.implied_layout is None and is_unnamed and could_be_triples(values):
+        raise unclear_layout()
+    check_sizes(grid, columns, values, options)
+    values = checked_counts(grid, columns, values, options)
     if flipped and len(columns) == 1 and options.layout is None:
         raise TableError(
             f"it has only one user, {grid.headings(columns)}. If so meant, pass {option('layout', 'wide')}."
         )
-    down, across = _row_labels(grid, label), _column_labels(grid, columns)
+    across = _column_labels(grid, columns)
     check_spelling(down, row_noun, grid.note)
     check_spelling(across, column_noun, grid.note)
     users, items, values = (across, down, values.T) if flipped else (down, across, values)
@@ -82,8 +101,8 @@ def label_column(grid: Grid, options: ReadOptions) -> int | None:
 
 def _holds_ids(grid: Grid, first: int, options: ReadOptions) -> bool:
     """Tell whether a first column of numbers labels the rows, and is not an item's ratings."""
-    if grid.names and (names_row_numbers(grid.name(first)) or grid.name(first).isdecimal()):
-        return names_row_numbers(grid.name(first))
+    if grid.topic(first) == "row_numbers" or grid.name(first).isdecimal():
+        return not grid.name(first).isdecimal()
     ids = grid.sampled_numbers(first)
     if len(ids) < len(grid.sample_rows) or (ids % 1).any() or grid.distinct_share(first) < 1:
         return False
@@ -103,12 +122,16 @@ def _rating_columns(grid: Grid, label: int | None) -> list[int]:
     others = [column for column in range(grid.width) if column != label]
     if grid.names is None:
         return [column for column in others if not grid.is_time(column)] or others
-    if others[:1] == [0] and names_row_numbers(grid.name(0)):
+    if others[:1] == [0] and grid.topic(0) == "row_numbers":
         del others[0]
-    others = [column for column in others if not (names_time(grid.names[column]) and grid.is_time(column))]
-    if not others:
+    # Most headings of a very wide table are ids, which say nothing.
+    topics = {column: grid.topic(column) for column in others if not grid.names[column].isdecimal()}
+    if not (
+        others := [column for column in others if topics.get(column) != "time" or not grid.is_time(column)]
+    ):
         raise TableError("it has no columns of ratings.")
-    suspects = {column for column in others if _describes_rows(grid.names[column])}
+    suspects = {column for column, topic in topics.items() if topic == "details"}
+    suspects |= {*grid.named("user"), *grid.named("item")} - {label}
     usual = [column for column in others if column not in suspects and grid.kinds[column] is Kind.NUMBER]
     worded = [column for column in others if grid.kinds[column] in (Kind.TEXT, Kind.DATE)]
     left_out = {column for column in worded if column in suspects or _is_remarks(grid, column)}
@@ -125,14 +148,9 @@ def _rating_columns(grid: Grid, label: int | None) -> list[int]:
     return [column for column in others if column not in left_out]
 
 
-def _describes_rows(name: str) -> bool:
-    role = role_of(name)
-    return plain(name) in DETAILS or (role is not None and role.name != "rating")
-
-
 def _is_remarks(grid: Grid, column: int) -> bool:
     """Tell a column of text from one of ratings among words for a gap, such as "not seen"."""
-    return names_remarks(grid.name(column)) or not any(
+    return grid.topic(column) == "remarks" or not any(
         map(_LIKE_A_RATING.fullmatch, grid.words([column]).distinct)
     )
 
@@ -146,38 +164,6 @@ def _numbers_rows(grid: Grid, column: int, before_label: bool, others: list[int]
     if numbers == sorted(set(numbers)) and numbers[0] <= 1:
         return bool(others) and (before_label or len(numbers) > 5)
     return before_label and len(set(numbers)) == len(numbers) and not grid.on_scale(column, others)
-
-
-def _rated_cells(
-    grid: Grid, label: int | None, columns: list[int], options: ReadOptions
-) -> tuple[Grid, list[int], np.ndarray]:
-    """Read some columns, and return the rows, columns and values that are left without totals and the like."""
-    values = numbers_in(grid, columns, options.decimal)
-    if options.na_values is None and all(grid.stored_as(column) == "boolean" for column in columns):
-        values = without_marks(values, [0])
-    if label is None:
-        values = without_counts(grid, values)
-        columns = columns[-values.shape[1] :]
-    if not (kept := without_footnotes(grid, values)).all():
-        grid, values = grid.where(kept), values[kept]
-    rows, across = ordinary_cells(
-        grid, values, _row_labels(grid, label), list(map(grid.name, columns)), options
-    )
-    if not (rows.all() and across.all()):
-        grid, columns, values = (
-            grid.where(rows),
-            list(compress(columns, across)),
-            values[np.ix_(rows, across)],
-        )
-    is_unnamed = label is None or (grid.kinds[label] is Kind.NUMBER and names_row_numbers(grid.name(label)))
-    if options.implied_layout is None and is_unnamed and could_be_triples(values):
-        raise unclear_layout()
-    check_sizes(grid, columns, values, options)
-    return grid, columns, checked_counts(grid, columns, values, options)
-
-
-def _row_labels(grid: Grid, label: int | None) -> np.ndarray:
-    return np.arange(len(grid)) if label is None else np.take(*grid.labels(label))
 
 
 def _column_labels(grid: Grid, columns: list[int]) -> np.ndarray:
@@ -198,7 +184,7 @@ def _collect(
     stated = stated_by(None, duplicates)
     if duplicates == "count":
         values = np.where(np.isnan(values), np.nan, 1)
-    if duplicates == "error" or all(len(set(labels.tolist())) == len(labels) for labels in (users, items)):
+    if duplicates == "error" or (_are_distinct(users) and _are_distinct(items)):
         users, items = _told_apart(grid, users, "user"), _told_apart(grid, items, "item")
         return Contents(users, items, as_matrix(values, "the table").compressed(), None, stated)
     rows, columns = np.nonzero(~np.isnan(values))
@@ -209,10 +195,14 @@ def _collect(
     return Contents(users, items, events.merged(), None, stated)
 
 
+def _are_distinct(labels: np.ndarray) -> bool:
+    return len(set(labels.tolist())) == len(labels)
+
+
 def _told_apart(grid: Grid, labels: np.ndarray, noun: str) -> np.ndarray:
-    counts = Counter(labels.tolist())
-    if len(counts) == len(labels):
+    if _are_distinct(labels):
         return labels
+    counts = Counter(labels.tolist())
     texts, taken = list(map(str, labels.tolist())), set(map(str, counts))
     copies: Counter[str] = Counter()
     renamed = []

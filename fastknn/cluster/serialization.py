@@ -18,7 +18,7 @@ class _WorkerPickler(pickle.Pickler):
         return NotImplemented
 
 
-def wrap(value: Any) -> tuple[str, list[bytes]]:
+def serialize(value: Any) -> tuple[str, list[bytes]]:
     """Pickle a value, with every index and model in it set to one thread and no progress bar."""
     file = io.BytesIO()
     _WorkerPickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
@@ -26,7 +26,7 @@ def wrap(value: Any) -> tuple[str, list[bytes]]:
     return __version__, list(iter(lambda: file.read(tuning.MESSAGE_BYTES), b""))
 
 
-def unwrap(release: str, *pieces: bytes) -> Any:
+def deserialize(release: str, *pieces: bytes) -> Any:
     if release != __version__:
         raise ValueError(
             f"a worker runs fastknn {__version__}, but the caller runs {release}; install one release on all"
