@@ -121,6 +121,11 @@ def measure(workload: Workload, size: Size, *, peer: bool = True, reference: boo
     result.seconds, result.peer = fastknn.seconds / trial.calls, comparisons.get(workload.peer)
     if comparisons.keys() & trial.rivals.keys():
         result.rival = min(comparisons.values(), key=lambda comparison: comparison.seconds)
+    for amount in trial.amounts if peer else ():
+        try:
+            result.notes.append(str(amount()))
+        except (ModuleNotFoundError, Unavailable) as error:
+            result.notes.append(f"a size was not measured: {error}")
     if reference and trial.reference and (entry := _enter(result, _ORACLE, trial.reference, ours)):
         result.reference = compared(_ORACLE, *entry)
     return result

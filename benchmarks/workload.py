@@ -63,6 +63,19 @@ class Rival:
 Rivals = dict[str, Callable[[Any], Rival]]
 
 
+class Amount(NamedTuple):
+    """A size in bytes, and the size that it should stay within."""
+
+    what: str
+    n_bytes: float
+    goal: str
+    most_bytes: float
+
+    def __str__(self) -> str:
+        verdict = "within" if self.n_bytes <= self.most_bytes else "OVER"
+        return f"{self.what}: {self.n_bytes / 1e6:,.1f} MB, {verdict} {self.goal} ({self.most_bytes / 1e6:,.1f} MB)"
+
+
 @dataclass(frozen=True)
 class Trial:
     """A workload with its input made.
@@ -81,6 +94,8 @@ class Trial:
         The work of a matrix product of the same shape, for the share of the machine's peak.
     rivals : dict
         The candidates for strongest rival, by name, each made as `peer` is. The quickest counts.
+    amounts : list of callable
+        Each measures an `Amount`, which becomes a note.
     """
 
     run: Callable[[], Any]
@@ -90,6 +105,7 @@ class Trial:
     input_bytes: int = 0
     multiply_adds: tuple[float, Any] | None = None
     rivals: Rivals = field(default_factory=dict)
+    amounts: list[Callable[[], Amount]] = field(default_factory=list)
 
 
 class Target(NamedTuple):
