@@ -100,6 +100,14 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
+def specialized(function: Any, *arguments: Any) -> Callable:
+    """Return a kernel's code for the types of some arguments. Every later call must pass those same types.
+
+    Calling it skips Numba's look at each array's type, which takes longer than a short kernel runs.
+    """
+    return function.compile(tuple(map(numba.typeof, arguments)))
+
+
 def inline(function: Function) -> Function:
     """Compile a function into each kernel that calls it."""
     return _Dispatcher(function, _INLINE_OPTIONS, HelperPipeline)

@@ -141,8 +141,7 @@ class Lookup:
             # A service asks for one user at a time, and a dict of all users would cost each process its memory.
             labels = asked.tolist()
             if not is_text or all(type(label) is str for label in labels):
-                ordered: Any = known if is_text else known.data
-                last = len(known) - 1
+                ordered, last = self._sequence, len(known) - 1
                 found = [bisect_left(ordered, label, 0, last) for label in labels]
                 return np.array(
                     [at if ordered[at] == one else -1 for at, one in zip(found, labels, strict=True)],
@@ -173,6 +172,16 @@ class Lookup:
     @cached_property
     def is_sorted(self) -> bool:
         return bool((self.labels[1:] > self.labels[:-1]).all())
+
+    @cached_property
+    def _sequence(self) -> Any:
+        """The labels, in the form that hands them to Python most quickly."""
+        labels = self.labels
+        return (
+            labels
+            if labels.dtype == object
+            else np.require(labels.view(labels.dtype.type), requirements="A").data
+        )
 
     @cached_property
     def _positions(self) -> dict:

@@ -16,12 +16,13 @@ from ..kernels.scoring.weights import SimilarityScale
 from ..metrics import Options
 from ..ratings.feedback import Feedback
 from ..ratings.ratings import Ratings
-from ..runtime import spans, tuning
+from ..runtime import check_count, check_flag, spans, tuning
 from ..search import Index, Neighbors
 from ..spelling import option
-from .filters import Filters, positions_of
+from .filters import Filters, positions_of, resolve
 from .history import History, People
 from .links import ItemLinks, compares_angles, positive_rows
+from .people import new_people, recent_events
 from .popularity import Popularity
 from .ranking import Ranker
 from .recency import age_divisors, time_order, trend_of
@@ -97,6 +98,40 @@ class Lists:
         if self.links is None:
             return likings
         return transposed(balanced(likings) if self.is_learned and compares_angles(self.options) else likings)
+
+    def request(
+        self,
+        users: np.ndarray,
+        n: int = 10,
+        candidates: Any = None,
+        exclude: Any = None,
+        include_seen: bool = False,
+        because: bool = False,
+    ) -> Request:
+        """Check the options of a call that serves these users."""
+        if check_flag(because, "because") and self.links is None:
+            raise ValueError(
+                f"{option('because')} names one of the user's own items, so it needs {option('by', 'item')}; "
+                f"with {option('by', 'user')} the votes come from other users"
+            )
+        n, filters = (
+            check_count(n, "n"),
+            resolve(self.history, self.ranker.catalog, users, candidates, exclude),
+        )
+        return Request(n, filters, check_flag(include_seen, "include_seen"), bool(because))
+
+    def new_people(self, people: Any) -> tuple[np.ndarray, People]:
+        history = self.history
+        return new_people(
+            people, history.items, history.dtype, self.reading.in_basket, history.times is not None
+        )
+
+    def with_recent(self, person: People, recent: Any) -> People:
+        if recent is None:
+            return person
+        history, adds = self.history, self.reading.meaning.kind == "counts"
+        events = recent_events(recent, history.items, history.dtype, self.reading.in_basket, adds)
+        return person.followed_by(events, adds, history.times is not None)
 
     def people_per_block(self, n: int, block_rows: int) -> int:
         n_users, n_items = self.history.rows.shape

@@ -92,6 +92,8 @@ def _items_and_values(person: Any, n_items: int) -> tuple[Any, Any]:
         return person, None
     if frames.is_frame(person):
         roles = named_roles(frames.column_names(person))
+        if "item" not in roles:
+            raise ValueError(f"the frame needs a column called 'item', but has {frames.column_names(person)}")
         return person[roles["item"][0]], person[roles["rating"][0]] if "rating" in roles else None
     is_series = hasattr(person, "iloc")
     if isinstance(person, Mapping) or (is_series and _maps_items_to_ratings(person, n_items)):
@@ -101,7 +103,7 @@ def _items_and_values(person: Any, n_items: int) -> tuple[Any, Any]:
 
 def _is_one_person(people: Any) -> bool:
     """Tell one person from many. A frame is one if it has only a column of items, and perhaps one of ratings."""
-    if isinstance(people, list | dict) or not frames.is_frame(people):
+    if type(people) in (list, dict) or not frames.is_frame(people):
         return not isinstance(people, Ratings)
     names = frames.column_names(people)
     roles = set(named_roles(names))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data import Compressed
 from ..kernels.compressed import Entries
+from ..kernels.jit import specialized
 from ..kernels.scoring.best import Accumulator, Catalog
 from ..kernels.scoring.runs import RUN
 from ..kernels.scoring.votes import DenseVoter, Ranking, rank_items, strongest_voters
@@ -37,6 +38,7 @@ class Ranker:
         # Workspaces as long as the catalogue are kept between calls: making one costs more than one person's list.
         self._accumulators: list[Accumulator] = []
         self._slots: list[np.ndarray] = []
+        self._rank_items: Callable | None = None
 
     def __reduce__(self) -> tuple:
         return Ranker, self._arguments
@@ -52,25 +54,41 @@ class Ranker:
     ) -> Ranking:
         """Return each person's n best items of a catalogue, apart from those in their row of `excluded`.
 
-        `voters` is float64. `candidates` holds each person's row, or -1, in a matrix of the only items for them.
+        `voters` has uint32 columns and float64 values. `candidates` holds each person's row, or -1, in a matrix
+        of the only items for them.
         """
-        shape = len(excluded), max(1, min(n, len(catalog.by_popularity)))
+        shape = excluded.shape[0], max(1, min(n, len(catalog.by_popularity)))
         out = Ranking(np.empty(shape, np.int32), np.empty(shape), np.empty(shape, np.int64))
         own = Entries(excluded.starts, excluded.columns.view(np.uint32))
-        rank = partial(rank_items, voters, self._votes, self.dense_voter, own)
+
+        def rank(catalog: Catalog, people: tuple[int, int], accumulator: Accumulator) -> None:
+            arguments = (
+                voters,
+                self._votes,
+                self.dense_voter,
+                own,
+                catalog,
+                self._trend,
+                people,
+                accumulator,
+                out,
+            )
+            # Only the types of the votes vary, and those are fixed for a model.
+            self._rank_items = self._rank_items or specialized(rank_items, *arguments)
+            self._rank_items(*arguments)
 
         def work(span: slice, accumulator: Accumulator) -> None:
             if candidates is None:
-                rank(catalog, self._trend, (span.start, span.stop), accumulator, out)
+                rank(catalog, (span.start, span.stop), accumulator)
                 return
             (rows, allowed), ranks = candidates, np.full_like(catalog.popularity_rank, -1)
             for person, row in enumerate(rows[span].tolist(), span.start):
                 items = allowed.columns[allowed.starts[row] : allowed.starts[row + 1]]
                 narrow = catalog if row < 0 else narrowed(catalog, items, ranks)
-                rank(narrow, self._trend, (person, person + 1), accumulator, out)
+                rank(narrow, (person, person + 1), accumulator)
                 ranks[items] = -1
 
-        _for_people(work, len(excluded), self._accumulators, self._new_accumulator, n_jobs)
+        _for_people(work, shape[0], self._accumulators, self._new_accumulator, n_jobs)
         return out
 
     def strongest(self, voters: Entries, items: np.ndarray, n_jobs: int | None = None) -> np.ndarray:

@@ -5,8 +5,6 @@ from functools import partial
 from os import PathLike
 from typing import Any, Literal, Self, TypedDict, Unpack
 
-import numpy as np
-
 from ..data.table import Table
 from ..metrics import MetricOptions
 from ..ratings.feedback import Kind, check_feedback
@@ -16,12 +14,11 @@ from ..runtime import check_amount, check_choice, check_count, check_flag, spans
 from ..spelling import option
 from .base import Model, check_comparable, likings_of
 from .explanations import explanation
-from .filters import allowed_items, resolve
-from .history import History, People, with_times
+from .filters import allowed_items
+from .history import History, with_times
 from .job import Blocks, Job, user_keys
 from .links import Fitter, ItemLinks, learned_links, similar_links
-from .lists import Lists, Reading, Request, history_and_popularity
-from .people import new_people, recent_events
+from .lists import Lists, Reading, history_and_popularity
 from .popularity import Popularity
 from .storage.saving import save_recommender
 
@@ -200,8 +197,9 @@ class Recommender(Model):
             )
         if users is not None and len(users) == 1:
             # One list needs no job, whose making would take as long as the list.
-            positions, person = self._one_user(users, recent)
-            request = self._request(users, n, candidates, exclude, include_seen, because)
+            positions = lists.history.users.find(users)
+            person = lists.with_recent(lists.history.people(positions), recent)
+            request = lists.request(users, n, candidates, exclude, include_seen, because)
             return lists.table(users, person, request, positions)
         blocks = self.recommend_blocks(
             users, n=n, candidates=candidates, exclude=exclude, include_seen=include_seen, because=because
@@ -220,7 +218,7 @@ class Recommender(Model):
         """Return the rows of `recommend`, with its options, in tables of whole users and about `block_rows` rows."""
         lists = self.fitted
         keys = user_keys(users, lists.history.users)
-        request = self._request(keys.user, **choices)
+        request = lists.request(keys.user, **choices)
         size = lists.people_per_block(request.n, check_count(block_rows, "block_rows"))
         most = min(request.n, len(request.filters.catalog.by_popularity))
         return Blocks(Job(keys, partial(lists.blocks, request, size), most))
@@ -243,8 +241,9 @@ class Recommender(Model):
             One person, who is labelled "new", or many. A list, or a frame's column of items, is a basket, in
             which each item counts as one event or as the best rating. Unknown items are ignored with a warning.
         """
-        lists, (names, people) = self.fitted, self._new_people(ratings)
-        request = self._request(names, n, candidates, exclude, include_seen, because)
+        lists = self.fitted
+        names, people = lists.new_people(ratings)
+        request = lists.request(names, n, candidates, exclude, include_seen, because)
         if len(names) == 1:
             return lists.table(names, people, request)
         size = lists.people_per_block(request.n, tuning.ROWS_PER_BLOCK)
@@ -270,17 +269,17 @@ class Recommender(Model):
             or the neighbouring user's of the item. With recency, a last row has the item's recent popularity as
             its liking, and the column source tells that "trend" from each "vote".
         """
-        history, items, positions = self.fitted.history, as_labels(item, "item"), None
+        lists, items, positions = self.fitted, as_labels(item, "item"), None
         if is_single(user) and not isinstance(user, Ratings):
-            labels = as_labels(user, "user")
-            if recent is None:
-                history.users.require(labels)
-            positions, person = self._one_user(labels, recent)
+            known, labels = lists.history.users, as_labels(user, "user")
+            positions = known.require(labels) if recent is None else known.find(labels)
+            person = lists.history.people(positions)
         else:
-            person = self._with_recent(self._new_people(user)[1], recent)
+            person = lists.new_people(user)[1]
         if len(person.rated) != 1 or len(items) != 1:
             raise ValueError("explain takes one user and one item")
-        return explanation(self.fitted, person, positions, int(history.items.require(items)[0]))
+        (column,) = lists.history.items.require(items).tolist()
+        return explanation(lists, lists.with_recent(person, recent), positions, column)
 
     def similar_items(
         self, items: Any = None, n: int = 10, *, candidates: Any = None, exclude: Any = None
@@ -327,40 +326,3 @@ class Recommender(Model):
     def save(self, path: str | PathLike) -> None:
         """Write the fitted model to one file, whole or not at all, for `fastknn.load` in this or any later release."""
         save_recommender(path, self, self.fitted)
-
-    def _one_user(self, labels: np.ndarray, recent: Any) -> tuple[np.ndarray, People]:
-        """Return a user's position, and their ratings."""
-        history = self.fitted.history
-        positions = history.users.find(labels)
-        return positions, self._with_recent(history.people(positions), recent)
-
-    def _with_recent(self, person: People, recent: Any) -> People:
-        if recent is None:
-            return person
-        history, adds = self.fitted.history, self.feedback_ == "counts"
-        events = recent_events(recent, history.items, history.dtype, self.fitted.reading.in_basket, adds)
-        return person.followed_by(events, adds, self.recency_)
-
-    def _new_people(self, people: Any) -> tuple[np.ndarray, People]:
-        lists = self.fitted
-        return new_people(
-            people, lists.history.items, lists.history.dtype, lists.reading.in_basket, self.recency_
-        )
-
-    def _request(
-        self,
-        users: np.ndarray,
-        n: int = 10,
-        candidates: Any = None,
-        exclude: Any = None,
-        include_seen: bool = False,
-        because: bool = False,
-    ) -> Request:
-        if check_flag(because, "because") and self.by == "user":
-            raise ValueError(
-                f"{option('because')} names one of the user's own items, so it needs {option('by', 'item')}; "
-                f"with {option('by', 'user')} the votes come from other users"
-            )
-        n, lists = check_count(n, "n"), self.fitted
-        filters = resolve(lists.history, lists.ranker.catalog, users, candidates, exclude)
-        return Request(n, filters, check_flag(include_seen, "include_seen"), bool(because))
