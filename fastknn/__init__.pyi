@@ -1,7 +1,9 @@
 from . import reference as reference
 from .data.table import Table as Table
 from .evaluation.comparison import evaluate as evaluate
-from .imputation.neighbors import impute as impute
+from .imputation.imputer import Imputer as Imputer
+from .imputation.imputer import UnfilledWarning as UnfilledWarning
+from .imputation.imputer import impute as impute
 from .io.api import read_ratings as read_ratings
 from .ratings.ratings import Ratings as Ratings
 from .scoring.people import UnknownItemWarning as UnknownItemWarning

@@ -1,12 +1,11 @@
 """Any input as checked dense or compressed rows, with a summary of their values."""
 
 from .bounds import bounds_from, column_extremes
-from .categories import has_categories, with_codes, with_codes_of
+from .categories import Ranks, has_categories, with_codes, with_codes_of
 from .frames import decoded, frame_library
 from .inputs import align_columns, as_matrix, check_widths
 from .mapped import Mapped, as_rows, convert, is_mapped, part_bytes, part_spans, summarize_rows
 from .matrix import ROW_OVERHEAD, Compressed, Dense, Matrix, Outline, stacked
 from .moments import prior_from, row_moments
-from .refilling import refilled
 from .summary import Summary, summarize
 from .values import as_floats

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime import require_memory
+from .categories import Ranks
 from .mapped import part_spans
 from .matrix import Compressed, Matrix
 
@@ -47,12 +48,12 @@ def column_extremes(matrix: Matrix) -> Extremes:
 
 
 def bounds_from(parts: Iterable[Extremes], fills: bool, categories: tuple | None) -> np.ndarray:
-    """Return the lows and highs, of shape (2, columns), with gaps read as 0 if `fills`. Categories run from 0 to 1."""
+    """Return the lows and highs, of shape (2, columns), with gaps read as 0 if `fills`. Unordered categories span 1."""
     lows, highs, has_gaps = reduce(Extremes.merged, parts)
     if fills:
         lows = np.where(has_gaps, np.minimum(lows, 0), lows)
         highs = np.where(has_gaps, np.maximum(highs, 0), highs)
     is_unit = lows > highs  # Such a column is never shared.
     if categories:
-        is_unit |= [each is not None for each in categories]
+        is_unit |= [each is not None and not isinstance(each, Ranks) for each in categories]
     return np.where(is_unit, [[0.0], [1.0]], [lows, highs])

@@ -1,13 +1,14 @@
-"""Tables that hold text, categories or booleans beside their numbers, with each category as a whole number."""
+"""Tables that hold text, categories, booleans or dates beside their numbers, with each of those as a number."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..runtime import FLOAT32, FLOAT64, require_memory
-from .frames import decoded, frame_library, pandas_column
+from .columns import Column, columns_of
+from .dates import as_seconds
+from .frames import frame_library
 from .inputs import align_columns
 from .matrix import Dense, Matrix
 from .values import as_floats, gap_types
@@ -16,79 +17,25 @@ _TRUTHS = {False: 0, True: 1}
 """As numbers they are the same, and a gap that reads as 0 is False. Other categories are numbered from 1."""
 
 
-class Column(NamedTuple):
-    label: Any
-    values: np.ndarray
-    is_categorical: bool = False
-    """Whether its dtype says so, whatever its values are."""
-
-    @property
-    def kind(self) -> str:
-        """Return "categories", "booleans" or "numbers". The last may yet be refused, as dates are."""
-        if self.is_categorical or self.values.dtype.kind in "US":
-            return "categories"
-        if self.values.dtype != object:
-            return "booleans" if self.values.dtype == bool else "numbers"
-        kinds = set(map(type, self.values)) - gap_types()
-        if any(issubclass(kind, str | bytes) for kind in kinds):
-            return "categories"
-        is_true_or_false = kinds & {bool, np.bool_} and all(
-            value != value for value in self.values if type(value) in kinds - {bool, np.bool_}
-        )
-        return "booleans" if is_true_or_false else "numbers"
-
-
-def columns_of(X: Any) -> list[Column] | None:
-    """Return the columns of a frame, or None for anything else."""
-    library = frame_library(X)
-    if library == "pandas":
-        return [*_pandas_columns(X)] if X.ndim == 2 else None
-    if library is None or not hasattr(X, "shape") or len(X.shape) != 2:
-        return None
-    import narwhals
-
-    coded = (
-        {field.name for field in X.schema if hasattr(field.type, "index_type")}
-        if library == "pyarrow"
-        else ()
-    )
-    columns, small = [], (narwhals.Int8, narwhals.Int16, narwhals.UInt8, narwhals.UInt16)
-    for column in narwhals.from_native(decoded(X), eager_only=True).iter_columns():
-        if column.name in coded or column.dtype in (narwhals.Categorical, narwhals.Enum, narwhals.String):
-            columns.append(Column(column.name, np.fromiter(column.to_list(), object, len(column)), True))
-        else:
-            # Polars would give small integers with gaps as float32.
-            wide = column.cast(narwhals.Int32) if column.dtype in small else column
-            columns.append(Column(column.name, wide.to_numpy()))
-    return columns
-
-
-def _pandas_columns(X: Any) -> Iterator[Column]:
-    for label, column in X.items():
-        is_categorical = str(column.dtype).startswith(("category", "dictionary", "str", "large_string"))
-        if is_categorical or (column.dtype.kind in "bO" and column.dtype != bool):
-            yield Column(label, column.astype(object).where(column.notna(), None).to_numpy(), is_categorical)
-        else:
-            yield Column(label, pandas_column(column))
+class Ranks(dict):
+    """The numbers of an ordered category's values, which are as far apart as those numbers."""
 
 
 def has_categories(X: Any) -> bool:
     """Tell whether X is a frame that cannot be read as numbers alone."""
-    return any(column.kind == "categories" for column in columns_of(X) or ())
+    return any(column.kind in ("categories", "dates") for column in columns_of(X) or ())
 
 
 def with_codes(X: Any, name: str) -> Any:
-    """Return a frame that has categories or booleans as a `Dense` that knows them, and anything else as it is."""
+    """Return a frame of more than numbers as a `Dense` that knows its categories, and anything else as it is."""
     columns = columns_of(X) or []
-    categories = tuple(_numbered(column) for column in columns)
-    if all(each is None for each in categories):
+    if all(column.kind == "numbers" for column in columns):
         return X
-    labels = tuple(column.label for column in columns)
-    return replace(_coded(columns, categories, name), labels=labels, categories=categories)
+    return coded(columns, tuple(map(numbering_of, columns)), name)
 
 
 def with_codes_of(X: Any, rows: Matrix) -> Any:
-    """Return queries in the numbering of `rows`. A category that those lack gets a number that differs from all."""
+    """Return queries in the numbering of `rows`. A category that those lack gets a number that is far from all."""
     if isinstance(X, Matrix) or (rows.categories is None and not has_categories(X)):
         return X
     if hasattr(X, "tocsr") or hasattr(X, "__dask_graph__"):
@@ -117,30 +64,37 @@ def with_codes_of(X: Any, rows: Matrix) -> Any:
     for column, place in enumerate(places.values[0]):
         if place == place and rows.categories:
             categories[int(place)] = rows.categories[column]
-    return replace(_coded(columns, tuple(categories), "X"), labels=labels)
+    return replace(coded(columns, tuple(categories), "X"), labels=labels, categories=None)
 
 
-def _present(values: np.ndarray) -> list:
-    gaps = gap_types()
-    return [value for value in dict.fromkeys(values.tolist()) if type(value) not in gaps and value == value]
+def numbering_of(column: Column) -> dict | None:
+    """Return the number that stands for each category of a column, or None if it holds numbers or dates."""
+    if column.order is not None:
+        return Ranks({value: rank for rank, value in enumerate(column.order, 1)})
+    if column.kind == "categories":
+        return {value: number for number, value in enumerate(_present(column.values.tolist()), 1)}
+    return _TRUTHS if column.kind == "booleans" else None
 
 
-def _numbered(column: Column) -> dict | None:
-    if (kind := column.kind) == "categories":
-        return {value: number for number, value in enumerate(_present(column.values), 1)}
-    return _TRUTHS if kind == "booleans" else None
-
-
-def _coded(columns: list[Column], categories: tuple, name: str) -> Dense:
+def coded(columns: list[Column], categories: tuple, name: str) -> Dense:
+    """Return columns as floats: categories by these numberings, and dates in seconds."""
     shape = len(columns[0].values), len(columns)
     dtypes = {column.values.dtype for column, each in zip(columns, categories, strict=True) if each is None}
     is_single = dtypes == {FLOAT32} and all(len(each or ()) < 2**23 for each in categories)
     require_memory(8 * shape[0] * shape[1], f"{name} as a dense array", "pass it in parts")
     values = np.empty(shape, FLOAT32 if is_single else FLOAT64)
     for place, (column, numbers) in enumerate(zip(columns, categories, strict=True)):
-        if numbers is None:
-            values[:, place] = as_floats(column.values, f"column {column.label!r} of {name}")
+        if numbers is not None:
+            cells = column.values.tolist()
+            known = {value: numbers.get(value, 2 * len(numbers) + 1) for value in _present(cells)}
+            values[:, place] = [known.get(value, np.nan) for value in cells]
+        elif column.kind == "dates":
+            values[:, place] = as_seconds(column.values)
         else:
-            known = {value: numbers.get(value, len(numbers) + 1) for value in _present(column.values)}
-            values[:, place] = [known.get(value, np.nan) for value in column.values.tolist()]
-    return Dense(shape, values)
+            values[:, place] = as_floats(column.values, f"column {column.label!r} of {name}")
+    return Dense(shape, values, labels=tuple(column.label for column in columns), categories=categories)
+
+
+def _present(cells: list) -> list:
+    gaps = gap_types()
+    return [value for value in dict.fromkeys(cells) if type(value) not in gaps and value == value]

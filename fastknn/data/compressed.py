@@ -36,8 +36,10 @@ def entry_rows(matrix: Compressed) -> np.ndarray:
     return np.repeat(np.arange(len(matrix), dtype=np.int32), matrix.lengths())
 
 
-def column_lengths(matrix: Compressed) -> np.ndarray:
+def column_lengths(matrix: Matrix) -> np.ndarray:
     """Return the number of values in each column."""
+    if not isinstance(matrix, Compressed):
+        return len(matrix) - np.count_nonzero(np.isnan(matrix.values), axis=0)
     lengths = np.zeros(matrix.shape[1], np.int64)
     # `bincount` would first copy the columns as 64-bit integers.
     np.add.at(lengths, entries_of(matrix).columns, 1)

@@ -1,45 +1,33 @@
-"""The category that a cell's nearest donors vote for."""
+"""The weighted majority vote. Arrays have the shape (cells, slots), and each slot is one vote for a category's code."""
 
 import numpy as np
 
-from ..kernels.scoring.selection import Selection
-from .selection import Donors, Wanted
-from .weighting import Weighting
+
+def tally(codes: np.ndarray, weights: np.ndarray, n_codes: int) -> np.ndarray:
+    """Return the weight behind each code, of shape (cells, n_codes)."""
+    bins = codes + n_codes * np.arange(len(codes))[:, None]
+    return np.bincount(bins.ravel(), weights.ravel(), len(codes) * n_codes).reshape(-1, n_codes)
 
 
-def elect(donors: Donors, weighting: Weighting, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Return each cell's category of most weight or, if no donor has any weight, the commonest in its column.
-
-    A tie goes to the category of the nearer donor, and then to that of the earlier row.
-    """
-    holders = donors.holders
-    commonest = np.zeros(len(holders))
-    for column in np.unique(columns):
-        codes = holders.values[holders.starts[column] : holders.starts[column + 1]]
-        ones = np.ones(len(codes))
-        commonest[column] = _winners(np.zeros(len(codes), np.int64), codes, ones, ones)[1][0]
-    elected = commonest[columns]
-
-    def consume(wanted: Wanted, picks: Selection) -> None:
-        weights = weighting.weigh(picks)
-        votes = (np.arange(weights.shape[1]) < picks.counts[:, None]) & (weights > 0)
-        codes = holders.values[picks.entries[votes]]
-        cells, winners = _winners(np.nonzero(votes)[0], codes, weights[votes], picks.distances[votes])
-        elected[wanted.positions[cells]] = winners
-
-    donors.select(rows, columns, consume, k=weighting.k, limit=weighting.limit)
-    return elected
-
-
-def _winners(
-    cells: np.ndarray, codes: np.ndarray, weights: np.ndarray, distances: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cells that have votes, and the code that wins in each."""
-    _, firsts, ballots = np.unique(
-        cells << 32 | codes.astype(np.int64), return_index=True, return_inverse=True
+def renumbered(codes: np.ndarray) -> np.ndarray:
+    """Number each cell's distinct codes from 0, so that a tally needs no more codes than there are slots."""
+    order = np.argsort(codes, axis=1)
+    ordered, numbers = np.take_along_axis(codes, order, axis=1), np.empty(codes.shape, np.int64)
+    np.put_along_axis(
+        numbers, order, np.cumsum(np.diff(ordered, prepend=ordered[:, :1]) != 0, axis=1), axis=1
     )
-    nearest = np.full(len(firsts), np.inf)
-    np.minimum.at(nearest, ballots, distances)
-    ranked = firsts[np.lexsort((firsts, nearest, -np.bincount(ballots, weights), cells[firsts]))]
-    best = ranked[np.diff(cells[ranked], prepend=-1) > 0]
-    return cells[best], codes[best]
+    return numbers
+
+
+def winners(codes: np.ndarray, weights: np.ndarray, distances: np.ndarray | float = 0.0) -> np.ndarray:
+    """Return each cell's code of most weight. A tie goes to the code with the nearest vote, and then the first."""
+    numbers, is_cast = renumbered(codes), weights != 0
+
+    def totals(amounts: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(tally(numbers, amounts, codes.shape[1]), numbers, axis=1)
+
+    support = totals(weights)
+    is_leading = is_cast & (support == support.max(axis=1, keepdims=True))
+    nearest = np.where(is_leading, distances, np.inf).min(axis=1, keepdims=True)
+    wins = is_cast & (totals(is_leading & (distances == nearest)) > 0)
+    return codes[np.arange(len(codes)), wins.argmax(axis=1)]

@@ -20,6 +20,7 @@ from ..metrics import Options
 from ..runtime import check_choice
 from ..search import Index
 from ..spelling import option, option_name
+from .majority import winners
 from .selection import Donors, Wanted
 
 WeightsName = Literal["similarity", "uniform", "distance"]
@@ -129,3 +130,26 @@ class Weighting:
 
         donors.select(rows, columns, consume, k=self.k, queries=queries, limit=self.limit)
         return means, counts
+
+    def majorities(
+        self, donors: Donors, rows: np.ndarray, columns: np.ndarray, queries: Matrix | None = None
+    ) -> np.ndarray:
+        """Return each cell's code of most weight or, if no donor has any weight, the commonest in its column.
+
+        A tie goes to the code of the nearer donor, and then to that of the earlier row.
+        """
+        holders, commonest = donors.holders, np.zeros(len(donors.holders))
+        for column in np.unique(columns):
+            codes = holders.slice(column, column + 1).values[None]
+            commonest[column] = winners(codes, np.ones(codes.shape))[0]
+        majorities = commonest[columns]
+
+        def consume(wanted: Wanted, picks: Selection) -> None:
+            weights = self.weigh(picks)
+            is_cast = (np.arange(weights.shape[1]) < picks.counts[:, None]) & (weights > 0)
+            found = winners(holders.values[picks.entries], np.where(is_cast, weights, 0), picks.distances)
+            has_votes = is_cast.any(axis=1)
+            majorities[wanted.positions[has_votes]] = found[has_votes]
+
+        donors.select(rows, columns, consume, k=self.k, queries=queries, limit=self.limit)
+        return majorities

@@ -1,5 +1,6 @@
 """fastknn's definitions in plain NumPy: slow, short, and independent of the rest of the package."""
 
+from .blend import blend
 from .distances import (
     kneighbors,
     pairwise_distances,
@@ -12,6 +13,7 @@ from .scoring import ages, impute, learned_weights, likings, predict, recommend,
 
 __all__ = [
     "ages",
+    "blend",
     "impute",
     "kneighbors",
     "learned_weights",

@@ -96,6 +96,14 @@ CACHED_ROW_COST_PER_ITEM = 4
 """A row of item similarities is kept only if it takes this many products for each of its columns."""
 LEAST_ROW_CACHE_BYTES, ROW_CACHE_BYTES_PER_RATING = 64 * 2**20, 8
 
+# Imputing
+CELLS_PER_BLOCK = 2**16
+"""For passes over a table in NumPy. It decides the last bits, as do the next two."""
+PRODUCTS_PER_TASK, MOMENTS_BYTES = 2**21, 32 * 2**20
+"""A task of a linear model, and the most that the sums of such tasks take before they are added up."""
+PAIRS_PER_COLUMN_TASK = 2**29
+QUERIES_PER_THREAD, REGRESSIONS_PER_TASK = 2**13, 2**9
+
 # Files and folders
 CELLS_PER_BATCH = 2**18
 PARQUET_GROUP_ROWS = 2**19

@@ -31,7 +31,7 @@ def predicted(by):
 @pytest.mark.parametrize(
     "estimate",
     [
-        lambda: fk.impute(TABLE)[HIDDEN, 5],
+        lambda: fk.impute(TABLE, k=5)[HIDDEN, 5],
         lambda: KNNImputer().fit_transform(TABLE)[HIDDEN, 5],
         lambda: KNNImputer().fit(TABLE[~HIDDEN]).transform(TABLE[HIDDEN])[:, 5],
         lambda: predicted("user"),

@@ -103,7 +103,7 @@ def test_votes_and_means_follow_the_oracle(weights):
 
 
 def test_a_row_without_donors_gets_the_commonest_category():
-    assert fk.impute(pd.DataFrame({"town": ["Ayr", "Ely", None, "Ely"]}))["town"][2] == "Ely"
+    assert fk.impute(pd.DataFrame({"town": ["Ayr", "Ely", None, "Ely"]}), k=5)["town"][2] == "Ely"
 
 
 def test_an_even_vote_goes_to_the_nearer_donor_and_then_by_the_scramble():
