@@ -79,8 +79,6 @@ class FileGrid(Grid):
         Where each row stands in the file, counted from 1.
     unit : {"line", "row"}
         What to call those places.
-    separator : str
-        What stood between the cells of delimited text. Other formats have none.
     parts : tuple of Part
         The files that the rows came from, if there were several.
     names_line : int or None

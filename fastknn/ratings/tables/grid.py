@@ -37,11 +37,14 @@ class Grid(ABC):
         Where each row stands in its source.
     marks : frozenset of str
         The caller's own marks for a missing value.
+    separator : str
+        What stood between the cells of delimited text. Other sources have none.
     """
 
     names: list[str] | None
     lines: np.ndarray | range
     marks: frozenset[str]
+    separator: str = ""
     warning: ClassVar[type[TableWarning]] = TableWarning
 
     @property
@@ -192,8 +195,9 @@ class Grid(ABC):
             return kind is Kind.TEXT or bool((self.sampled_numbers(column) > 1000).any())
         if kind is not Kind.NUMBER or column < 2 or role_of(self.name(column)):
             return False
-        cells = self.sample(column)
-        return any(cells) and all(map(is_timestamp, filter(None, cells)))
+        # A last row may hold a total.
+        cells = list(filter(None, self.sample(column)))
+        return bool(cells) and all(map(is_timestamp, cells[:-1] or cells))
 
     def counts_up(self, column: int) -> bool:
         """Tell whether a column's sample shows the numbers from 0 or from 1 on."""

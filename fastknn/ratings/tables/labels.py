@@ -49,7 +49,7 @@ def without_unlabelled(grid: AnyGrid, lacking: np.ndarray, what: str, advice: st
     unit = "line" if grid.place(first).startswith("line") else "row"
     if count == len(grid) or (advice is not None and 2 * count > len(grid)):
         problem = f"the {what} is blank, as in {count:,} of {len(grid):,} {unit}s. Fill them in."
-        raise grid.refuse(first, problem, advice or "")
+        raise grid.refuse(first, problem, (advice or "") * (count < len(grid)))
     grid.note(
         f"Left out {count:,} {unit}{'s' * (count > 1)} with no {what}; the first is {grid.place(first)}."
     )

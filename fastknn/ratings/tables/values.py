@@ -19,11 +19,15 @@ _WITH_COMMA = r"[-+]?[\d. ]*,[\d.,]+([eE][-+]?\d+)?"
 # 1,234 or 1.234 may have a mark for decimals or for thousands.
 _DOUBTFUL = r"[-+]?[1-9]\d{0,2}([,.]\d{3})+([,.]\d*)?"
 _SURE_COMMA = f"(?!{_DOUBTFUL}$){_WITH_COMMA}"
+_SURE_POINT = rf"(?!{_DOUBTFUL}$).*\..*"
 
 
 def numbers_in(grid: Grid, columns: list[int], decimal: str | None = None) -> np.ndarray:
     """Return the numbers in some columns, with shape (rows, columns) and NaN where one is missing."""
-    values = grid.floats(columns, decimal or _sampled_mark(grid, columns))
+    # Where semicolons part the cells, 1.500 is as likely to be fifteen hundred, so such cells need a closer look.
+    points_group = decimal is None and grid.separator == ";"
+    mark = decimal or _sampled_mark(grid, columns)
+    values = None if points_group and not mark else grid.floats(columns, mark or ".")
     if values is None:
         texts, codes = grid.words(columns)
         codes = codes.reshape(len(columns), len(grid)).T
@@ -31,7 +35,8 @@ def numbers_in(grid: Grid, columns: list[int], decimal: str | None = None) -> np
         def refuse(code: int, problem: str) -> TableError:
             return _refuse(grid, columns, int((codes == code).argmax()), problem)
 
-        values = _parse(texts, MISSING_MARKS | grid.marks, decimal, refuse)[codes]
+        lines = _as_lines(texts, MISSING_MARKS | grid.marks)
+        values = _parse(lines, decimal or _decimal_mark(lines, points_group, refuse), refuse)[codes]
     # As numbers too, so that the mark 99 also covers 99.00.
     values = without_marks(values, map(rough_number, grid.marks))
     if (infinite := np.isinf(values)).any():
@@ -65,11 +70,13 @@ def _refuse(grid: Grid, columns: list[int], place: int, problem: str) -> TableEr
     return grid.refuse_cell(row, columns[column], f"{problem}.")
 
 
-def _parse(texts: list[str], marks: frozenset[str], decimal: str | None, refuse: Refuse) -> np.ndarray:
-    """Return the number in each text. There may be millions, so they are searched as the lines of one text."""
+def _as_lines(texts: list[str], marks: frozenset[str]) -> str:
+    """Return cells as the lines of one text, which is quick to search, with an empty line for a missing value."""
     lines = "\n".join("" if text.casefold() in marks else text.replace("\n", "?") for text in texts)
-    lines = unicodedata.normalize("NFKC", lines).replace("−", "-")
-    decimal = decimal or _decimal_mark(lines, refuse)
+    return unicodedata.normalize("NFKC", lines).replace("−", "-")
+
+
+def _parse(lines: str, decimal: str, refuse: Refuse) -> np.ndarray:
     group = "[, ']" if decimal == "." else "[. ']"
     grouped = rf"(?m)^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$"
     lines = re.sub(grouped, lambda number: re.sub(group, "", number[0]), lines).replace(decimal, ".")
@@ -86,21 +93,27 @@ def _parse(texts: list[str], marks: frozenset[str], decimal: str | None, refuse:
 
 
 def _sampled_mark(grid: Grid, columns: list[int]) -> str:
-    """Return a comma if a sample shows that to be the decimal mark, and otherwise a point."""
+    """Return the decimal mark that a sample shows, or "" if it shows none."""
     written = [column for column in columns[:100] if grid.storage[column] == "text"]
     lines = "\n".join(grid.sample(written).ravel()) if written else ""
-    return "." if _first_line(lines, _SURE_COMMA) is None else ","
+    shown = (
+        mark
+        for mark, form in ((",", _SURE_COMMA), (".", _SURE_POINT))
+        if _first_line(lines, form) is not None
+    )
+    return next(shown, "")
 
 
-def _decimal_mark(lines: str, refuse: Refuse) -> str:
+def _decimal_mark(lines: str, points_group: bool, refuse: Refuse) -> str:
+    """Return the decimal mark. 4,5 beside 3.5 is two people's habits, and 4,5 settles 3,125."""
     if _first_line(lines, _WITH_COMMA) is None:
-        return "."
-    # 4,5 beside 3.5 is two people's habits, and 4,5 settles 3,125.
-    doubtful = _first_line(lines, _DOUBTFUL)
-    if doubtful is not None and ("." in lines or _first_line(lines, _SURE_COMMA) is None):
+        mark, is_settled = ".", not points_group or _first_line(lines, _SURE_POINT) is not None
+    else:
+        mark, is_settled = ",", "." not in lines and _first_line(lines, _SURE_COMMA) is not None
+    if not is_settled and (doubtful := _first_line(lines, _DOUBTFUL)) is not None:
         choices = f"{option('decimal', ',')} or {option('decimal', '.')}"
         raise refuse(doubtful, f"may have a mark for decimals or for thousands. Pass {choices} to say")
-    return ","
+    return mark
 
 
 def _first_line(lines: str, pattern: str) -> int | None:
