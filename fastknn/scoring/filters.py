@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import Compressed
+from ..data.codes import factorize
 from ..data.compressed import entry_rows, from_cells
 from ..data.table import Table
 from ..kernels.scoring.best import Catalog
@@ -41,13 +42,8 @@ class PerUser:
 
         All is sorted, so that a job's fingerprint does not depend on the order that it came in.
         """
-        if users.dtype == object:
-            distinct = np.array(sorted(set(users), key=lambda label: (isinstance(label, str), label)), object)
-            row_of = {label: row for row, label in enumerate(distinct)}
-            rows = np.array([row_of[label] for label in users], np.int64)
-        else:
-            distinct, rows = np.unique(users, return_inverse=True)
-        cells = (rows[owners] * n_items + items)[items >= 0]
+        distinct, rows = factorize(users)
+        cells = (rows[owners].astype(np.int64) * n_items + items)[items >= 0]
         rows, columns = np.divmod(np.unique(cells), n_items)
         marks = np.ones(len(rows), np.float32)
         return PerUser(distinct, from_cells((len(distinct), n_items), rows, columns, marks))
