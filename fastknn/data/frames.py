@@ -25,12 +25,14 @@ def frame_library(X: Any) -> str | None:
 
 
 def decoded(X: Any) -> Any:
-    """Return an Arrow table without dictionary columns, whose nulls NumPy would misread."""
+    """Return an Arrow table without dictionary columns, whose nulls NumPy would misread, or views of text."""
     if frame_library(X) != "pyarrow":
         return X
     for place, field in enumerate(X.schema):
         if hasattr(field.type, "index_type"):
             X = X.set_column(place, field.name, X.column(place).cast(field.type.value_type))
+        elif str(field.type) == "string_view":
+            X = X.set_column(place, field.name, X.column(place).cast("large_string"))
     return X
 
 

@@ -12,14 +12,14 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from ..data import Compressed, as_floats, as_matrix, frame_library
+from ..data import Compressed, as_floats, as_matrix, decoded, frame_library
 from ..data.codes import factorize
 from ..data.compressed import transposed
 from ..runtime import offsets
-from ..spelling import as_keyword, quoted, spelled_by
+from ..spelling import as_keyword, option, quoted, spelled_by
 from .errors import TableError
 from .events import Contents
-from .labels import as_array, as_labels
+from .labels import as_array, as_labels, is_single
 from .options import ReadOptions
 from .tables.cells import clean, float_text
 from .tables.grid import Encoded, Grid
@@ -84,7 +84,7 @@ class FrameGrid(Grid):
                 with catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
                     frame = frame.reset_index(allow_duplicates=True)
         keys = column_names(frame)
-        return FrameGrid(frame, keys, [clean(str(key)) for key in keys], range(len(frame)))
+        return FrameGrid(decoded(frame), keys, [clean(str(key)) for key in keys], range(len(frame)))
 
     @property
     def width(self) -> int:
@@ -128,10 +128,10 @@ class FrameGrid(Grid):
         return samples[columns]
 
     def distinct_share(self, column: int) -> float:
-        return len(self.series(column).unique()) / len(self)
+        return len(self.series(column).unique()) / max(len(self), 1)
 
     def words(self, columns: list[int]) -> Encoded:
-        each = [factorize(as_array(self.series(column)), sort=False) for column in columns]
+        each = [factorize(_hashable(as_array(self.series(column))), sort=False) for column in columns]
         starts = np.cumsum([0, *(len(distinct) for distinct, _ in each)])
         codes = np.concatenate([codes + start for (_, codes), start in zip(each, starts, strict=False)])
         return Encoded([text for distinct, _ in each for text in _texts(distinct)], codes)
@@ -173,7 +173,7 @@ class FrameGrid(Grid):
         if self.keys.count(chosen) != 1:
             problem = "more than one column" if chosen in self.keys else "no column"
             raise TableError(
-                f"the frame has {problem} {chosen!r}; set {role}= to one of {quoted(self.keys, 12)}"
+                f"the frame has {problem} {chosen!r}; set {option(role)} to one of {quoted(self.keys, 12)}"
             )
         return self.keys.index(chosen)
 
@@ -198,6 +198,14 @@ def _storage_of(type_name: str) -> str:
     return "boolean" if re.match(r"(sparse\[)?bool", type_name) else "text"
 
 
+def _hashable(cells: np.ndarray) -> np.ndarray:
+    return _texts(cells) if _holds_collections(cells) else cells
+
+
+def _holds_collections(cells: np.ndarray) -> bool:
+    return cells.dtype == object and not all(map(is_single, cells[:: len(cells) // 100 + 1]))
+
+
 def _texts(cells: np.ndarray) -> np.ndarray:
     """Return cells as a file would hold them."""
     if cells.dtype.kind == "M":
@@ -208,6 +216,8 @@ def _texts(cells: np.ndarray) -> np.ndarray:
 def _text(cell: Any) -> str:
     if isinstance(cell, str):
         return clean(cell)
+    if isinstance(cell, bytes):
+        return cell.decode() if cell.isascii() else cell.hex()
     if isinstance(cell, float | np.floating):
         return float_text(cell)
     if isinstance(cell, bool | np.bool_ | Decimal):
@@ -220,7 +230,7 @@ def _as_labels(cells: np.ndarray, name: Any) -> np.ndarray:
     try:
         return as_labels(cells, f"column {name!r}")
     except (TypeError, ValueError):
-        if cells.dtype.kind not in "fO":
+        if cells.dtype.kind not in "fO" or cells.ndim > 1 or _holds_collections(cells):
             raise
     distinct, codes = factorize(cells, sort=False)
     return _texts(distinct)[codes]

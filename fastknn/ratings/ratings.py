@@ -11,7 +11,7 @@ from ..data.codes import factorize
 from ..data.compressed import keep_entries
 from ..runtime import check_choice
 from . import frames
-from .column_names import named_roles
+from .column_names import named_roles, role_of
 from .errors import TableError
 from .events import DUPLICATES, NEGATIVES, Events, RatedTwiceError, without_negatives
 from .feedback import Feedback, Stated, stated_by
@@ -20,7 +20,7 @@ from .labels import Lookup, as_array, as_labels, check_distinct
 from .marks import check_marks, is_nearly_full
 from .options import DecimalMark, Duplicates, Negatives, ReadOptions
 from .tables.layout import could_be_triples, is_named_long
-from .tables.wide import label_column
+from .tables.wide import holds_ids, label_column
 from .times import as_times
 
 if TYPE_CHECKING:
@@ -172,10 +172,8 @@ class Ratings:
         options = ReadOptions(layout="wide", items_in_rows=False, user=name, na_values=na_values)
         if frames.is_frame(X):
             grid = FrameGrid.of(X)
-            if users is None and len(grid) and _has_a_row_per_rating(grid):
-                raise ValueError(
-                    f"the columns {grid.keys[:6]} show a row for each rating; use Ratings.from_frame"
-                )
+            if users is None and len(grid):
+                _check_wide(grid, X.shape[1])
             if users is name and items is None and len(grid) and not frames.is_sparse_frame(X):
                 return cls(*frames.read_frame(grid, options))
             X, users = _without_labels(grid, X.shape[1], users, options)
@@ -273,8 +271,10 @@ def as_ratings(ratings: Any, *, timed: bool = False) -> Ratings:
     if hasattr(ratings, "iloc") and ratings.ndim == 1 and len(named_roles(ratings.index.names)) > 1:
         # A pandas Series by user and item, as `groupby` and `stack` leave it.
         ratings = ratings.to_frame("value" if ratings.name is None else ratings.name)
-    if frames.is_frame(ratings) and len(ratings) and not frames.is_sparse_frame(ratings):
-        return Ratings(*frames.read_frame(FrameGrid.of(ratings), ReadOptions(time=None if timed else "none")))
+    if frames.is_frame(ratings) and not frames.is_sparse_frame(ratings):
+        grid = FrameGrid.of(ratings)
+        if len(grid) or is_named_long(grid):
+            return Ratings(*frames.read_frame(grid, ReadOptions(time=None if timed else "none")))
     try:
         made = Ratings.from_matrix(ratings)
     except TableError as error:
@@ -288,10 +288,23 @@ def as_ratings(ratings: Any, *, timed: bool = False) -> Ratings:
     return made
 
 
-def _has_a_row_per_rating(grid: FrameGrid) -> bool:
+def _check_wide(grid: FrameGrid, n_own: int) -> None:
+    """Refuse a frame that has a row for each rating, or a first column of numbers that may or may not be labels."""
     users = grid.named("user")
-    is_whole = all(map(grid.named, ("user", "item", "rating")))
-    return is_whole or bool(users and is_named_long(grid) and grid.distinct_share(users[0]) < 1)
+    repeats = users and is_named_long(grid) and grid.distinct_share(users[0]) < 1
+    if repeats or all(map(grid.named, ("user", "item", "rating"))):
+        raise ValueError(f"the columns {grid.keys[:6]} show a row for each rating; use Ratings.from_frame")
+    is_unnamed = grid.storage[:1] == ["number"] and not role_of(grid.name(0))
+    if (
+        is_unnamed
+        and grid.width == n_own
+        and grid.topic(0) not in ("id", "row_numbers")
+        and holds_ids(grid, 0)
+    ):
+        raise ValueError(
+            f"the column {grid.keys[0]!r} looks like labels, not ratings; if it holds the users, pass "
+            f"Ratings.from_matrix(frame, users={grid.keys[0]!r}), and otherwise give their labels as users="
+        )
 
 
 def _without_labels(grid: FrameGrid, n_own: int, users: Any, options: ReadOptions) -> tuple[Any, Any]:

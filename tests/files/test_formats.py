@@ -135,7 +135,7 @@ def test_an_id_is_the_same_in_parts_of_different_types(tmp_path, first, second, 
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_ids_that_floats_may_have_rounded(read, ids):
     frame = pd.DataFrame({"user": ids, "item": 1, "rating": 4})
-    for content in saved(frame.to_parquet), frame.to_csv(index=False):
+    for content in saved(frame.to_parquet), frame.to_csv(index=False, float_format="%.7e"):
         with pytest.raises(FileError, match="rounded"):
             read(content)
     with pytest.raises(ValueError, match="rounded"):

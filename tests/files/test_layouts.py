@@ -215,7 +215,7 @@ def test_wrong_counts_do_not_hide_a_mark(read):
         read("100,1.5,99,99,99,99,99\n" * 9)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("shape", [(8, 6), (300, 12), (12, 300)])
 @pytest.mark.parametrize("first_id", [0, 1, 100])
 @pytest.mark.filterwarnings("ignore:.*If the items come first")

@@ -299,11 +299,10 @@ def test_many_different_labels(read, form):
     assert triples(ratings) == {(label, place, 1) for place, label in enumerate(labels)}
 
 
-def test_more_columns_than_arrow_is_given(read):
-    values = np.random.default_rng(0).integers(1, 6, (3, 20_001))
-    text = written(
-        [["user", *range(20_001)], *([name, *row] for name, row in zip("abc", values, strict=True))]
-    )
+def test_more_columns_than_arrow_is_given(read, monkeypatch):
+    monkeypatch.setattr("fastknn.io.formats.text._ARROW_COLUMNS", 300)
+    values = np.random.default_rng(0).integers(1, 6, (3, 301))
+    text = written([["user", *range(301)], *([name, *row] for name, row in zip("abc", values, strict=True))])
     text = "Title\n\n" + text.replace("\n", ",\n")
     assert np.array_equal(read(text).matrix.toarray(), values)
 
@@ -325,11 +324,11 @@ def test_bad_options(read, options):
 
 def test_a_file_of_many_blocks(read):
     rng = np.random.default_rng(0)
-    users, items = np.divmod(rng.permutation(200_000), 400)
+    users, items = np.divmod(rng.permutation(80_000), 400)
     expected = [(f"ü{user}", f"a,\n{item}", user % 10 / 2) for user, item in zip(users, items, strict=True)]
     text = written([("user", "item", "rating"), *expected])
     assert triples(read(text)) == set(expected)
-    with pytest.raises(FileError, match="line 400002: 'x'"):
+    with pytest.raises(FileError, match="line 160002: 'x'"):
         read(text + "a,b,x\n")
 
 

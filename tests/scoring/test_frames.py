@@ -80,6 +80,7 @@ def test_stars_in_any_shape(frame):
         fk.Ratings.from_matrix(pd.crosstab(LONG.userId, LONG.movieId), na_values=0),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*rating of 1")
 def test_clicks_in_any_shape(frame):
     assert triples(frame) == ONES
 
@@ -98,6 +99,27 @@ def test_films_may_have_the_names_of_roles():
     assert as_ratings(wide).shape == WIDE.shape
 
 
+@pytest.mark.parametrize(
+    ("items", "labels"),
+    [
+        ([7, "A", 7.0], ["7", "A"]),
+        ([b"a", b"\xff", b"a"], ["a", "ff"]),
+        (pd.array([2**60 + 1, None, 2**60], "Int64"), [2**60, 2**60 + 1]),
+        (["7", "NULL", "8"], ["7", "8"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_labels_of_any_type(items, labels):
+    assert as_ratings(pd.DataFrame({"user": [1, 2, 3], "item": items})).items.tolist() == labels
+
+
+def test_arrow_views_and_columns_of_lists():
+    names = pa.array(["Ana", "Eli"], pa.string_view())
+    table = pa.table({"Name": names, "Up": [4, 5], "Cars": [3, None], "tags": [["a"], ["b", "c"]]})
+    with pytest.warns(UserWarning, match="left out: 'tags'"):
+        assert triples(table) == [("Ana", "Cars", 3), ("Ana", "Up", 4), ("Eli", "Up", 5)]
+
+
 def test_a_huge_sparse_frame_stays_sparse():
     matrix = sparse.csr_array(([4.0], ([7], [3])), (10**6, 400))
     assert triples(pd.DataFrame.sparse.from_spmatrix(matrix)) == [("7", "3", 4)]
@@ -112,6 +134,8 @@ def test_a_huge_sparse_frame_stays_sparse():
         (pd.crosstab(LONG.userId, LONG.movieId).replace({2: N}), "na_values=0"),
         (WIDE.fillna(0).stack().rename("rating").reset_index(), "na_values=0.*from_frame"),
         (LONG.to_numpy(), "from_triples"),
+        (LONG.assign(rating=LONG.rating.replace(1, 99)), "na_values=99"),
+        (WIDE.fillna(99).to_numpy(), "na_values=99"),
         (pd.concat([LONG, LONG.assign(rating=1)]), "duplicates=.* to Ratings.from_frame"),
         (LONG.set_axis(list("abc"), axis=1).sample(frac=1, random_state=0), "from_frame"),
         (LONG.set_axis(["user", "item", "a"], axis=1).assign(b=2), "holds the ratings"),
@@ -127,6 +151,8 @@ def test_what_is_unclear_is_an_error(table, message):
 def test_the_remedies_work():
     assert len(fk.Ratings.from_matrix(WIDE.fillna(0), na_values="")) == WIDE.size
     wide = pl.from_pandas(LONG).rename({"userId": "no"}).pivot("movieId", index="no")
+    with pytest.raises(ValueError, match="users='no'"):
+        fk.Ratings.from_matrix(wide)
     assert triples(fk.Ratings.from_matrix(wide, users="no")) == STARS
     with pytest.raises(ValueError, match="from_frame"):
         fk.Ratings.from_matrix(LONG)

@@ -90,8 +90,16 @@ def label_column(grid: Grid, options: ReadOptions) -> int | None:
     for column in [*named, *[first] * (first in texts)]:
         if len(texts) < 2 or grid.distinct_share(column) > 0.5:
             return column
-    if first not in texts and _holds_ids(grid, first, options):
+    if first not in texts and holds_ids(grid, first):
         return first
+    if (
+        Kind.TEXT not in grid.kinds
+        and not grid.name(first).isdecimal()
+        and len(grid) > 2
+        and _rises(grid, first)
+    ):
+        remedy = f"Pass {option('user', grid.choice(first))}"
+        doubt(grid, options, f"column {grid.headings([first])} may name the rows", remedy)
     if len(texts) > 1 and grid.names:
         raise TableError(
             f"several columns could name the rows. Set {option('user')} to one of {grid.headings(texts)}."
@@ -99,7 +107,7 @@ def label_column(grid: Grid, options: ReadOptions) -> int | None:
     return texts[0] if len(texts) == 1 else None
 
 
-def _holds_ids(grid: Grid, first: int, options: ReadOptions) -> bool:
+def holds_ids(grid: Grid, first: int) -> bool:
     """Tell whether a first column of numbers labels the rows, and is not an item's ratings."""
     if grid.topic(first) == "row_numbers" or grid.name(first).isdecimal():
         return not grid.name(first).isdecimal()
@@ -107,14 +115,14 @@ def _holds_ids(grid: Grid, first: int, options: ReadOptions) -> bool:
     if len(ids) < len(grid.sample_rows) or (ids % 1).any() or grid.distinct_share(first) < 1:
         return False
     others = [column for column in range(first + 1, grid.width)[:200] if not grid.is_time(column)]
-    rising = grid.sample(first).tolist() == [str(int(number)) for number in np.sort(ids)]
     more_varied = len(ids) > MOST_STARS >= len(grid.sampled_numbers(others))
-    if not grid.on_scale(first, others) or more_varied or (rising and len(ids) > 5):
-        return True
-    if rising and len(ids) > 2 and Kind.TEXT not in grid.kinds:
-        remedy = f"Pass {option('user', grid.choice(first))}"
-        doubt(grid, options, f"column {grid.headings([first])} may name the rows", remedy)
-    return False
+    return not grid.on_scale(first, others) or more_varied or (len(ids) > 5 and _rises(grid, first))
+
+
+def _rises(grid: Grid, column: int) -> bool:
+    return grid.sample(column).tolist() == [
+        str(int(number)) for number in np.sort(grid.sampled_numbers(column))
+    ]
 
 
 def _rating_columns(grid: Grid, label: int | None) -> list[int]:
