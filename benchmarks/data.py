@@ -89,12 +89,12 @@ def ratings(
 def real(name: str, size: Size) -> sparse.csr_array | np.ndarray:
     """Return the first rows of "ml-latest-small" or "movietweetings" as CSR, or of "jester" with NaN."""
     if name == "jester":
-        X = np.loadtxt(_real_file("jester/jester-data-1.csv.gz"), delimiter=",", max_rows=size.of(24_983))
+        X = np.loadtxt(real_file("jester/jester-data-1.csv.gz"), delimiter=",", max_rows=size.of(24_983))
         return np.where(X == 99, np.nan, X)[:, 1:].copy()
     if name == "ml-latest-small":
-        table = np.loadtxt(_real_file(f"{name}/ratings.csv"), delimiter=",", skiprows=1, usecols=(0, 1, 2))
+        table = np.loadtxt(real_file(f"{name}/ratings.csv"), delimiter=",", skiprows=1, usecols=(0, 1, 2))
     else:
-        table = np.loadtxt(_real_file(f"{name}/ratings.dat"), delimiter=":", usecols=(0, 2, 4))
+        table = np.loadtxt(real_file(f"{name}/ratings.dat"), delimiter=":", usecols=(0, 2, 4))
     rows, columns = (np.unique(labels, return_inverse=True)[1].astype(np.int32) for labels in table.T[:2])
     X = sparse.csr_array((table[:, 2], (rows, columns)))
     return X[: size.of(X.shape[0])]
@@ -102,14 +102,14 @@ def real(name: str, size: Size) -> sparse.csr_array | np.ndarray:
 
 def gowalla(size: Size) -> sparse.csr_array:
     """Return the first users of Gowalla's training part, with a 1 for each place at which they checked in."""
-    with gzip.open(_real_file("gowalla/train.txt.gz")) as file:
+    with gzip.open(real_file("gowalla/train.txt.gz")) as file:
         visits = [np.array(line.split()[1:], np.int32) for line in islice(file, size.of(29_858))]
     users = np.repeat(np.arange(len(visits), dtype=np.int32), [len(each) for each in visits])
     places = np.unique(np.concatenate(visits), return_inverse=True)[1].astype(np.int32)
     return sparse.csr_array((np.ones(len(users), np.float32), (users, places)))
 
 
-def _real_file(name: str) -> Path:
+def real_file(name: str) -> Path:
     path = Path(os.environ.get("FASTKNN_DATA", ""), name)
     if "FASTKNN_DATA" not in os.environ or not path.exists():
         raise Unavailable(f"set FASTKNN_DATA to a folder that holds {name}")

@@ -89,6 +89,7 @@ def loading(size: Size) -> Trial:
     def second_worker() -> Amount:
         tiny = path.with_name("tiny.fastknn")
         fk.Recommender().fit(R[:, :3][:64] + sparse.eye_array(64, 3)).save(tiny)
+        _private_bytes(1, [[tiny, path]])  # Any compiling happens here, and not in a worker that is measured.
         without, _, second = _private_bytes(R.shape[0], [[tiny], [tiny, path], [tiny, path]])
         return Amount(
             "A second worker's private memory",

@@ -87,7 +87,10 @@ def given_estimates(table: GivenTable, fold: Fold, lookups: list[Lookup]) -> tup
         raise ValueError(f"the table has different predictions for {tuple(pair.values())}; keep one of them")
     is_given = np.isin(_cells(fold), distinct)
     n_lacking = int(np.count_nonzero(~is_given))
-    lack = f"{n_lacking:,} of the {len(is_given):,} test ratings have no prediction"
+    example = tuple(
+        known.labels.item(side[is_given.argmin()]) for known, side in zip(lookups, fold[1:3], strict=True)
+    )
+    lack = f"{n_lacking:,} of the {len(is_given):,} test ratings have no prediction, such as {example}"
     if 2 * n_lacking > len(is_given):
         raise ValueError(
             f"{lack}; predict them all, or if these are lists, call their column 'score' or 'rank'"

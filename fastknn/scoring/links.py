@@ -32,7 +32,7 @@ class ItemLinks(NamedTuple):
     """All that a fit by item learns."""
 
     weights: Compressed
-    """A row for each voting item, and a column for each item voted on. Columns rise, in a `position_dtype`."""
+    """A row for each voting item, and a column for each item voted on. The columns have a `position_dtype`."""
     similar: SimilarTable
 
     def with_items(self, n_items: int) -> "ItemLinks":
@@ -51,7 +51,7 @@ def similar_links(likings: Compressed, options: Options, k: int, fitter: Fitter)
     """Let each item vote for its k nearest, by their similarity."""
     n_items = likings.shape[1]
     neighbors, weights, similar = _nearest(transposed(likings), np.arange(n_items), options, k, fitter)
-    return ItemLinks(_by_voter(transposed(positive_rows(weights, neighbors, n_items))), similar)
+    return ItemLinks(_narrowed(positive_rows(weights, neighbors, n_items)), similar)
 
 
 def learned_links(likings: Compressed, options: Options, k: int, ridge: float, fitter: Fitter) -> ItemLinks:
@@ -70,7 +70,9 @@ def learned_links(likings: Compressed, options: Options, k: int, ridge: float, f
     weights, voting = fitter.solve(regressions, options)[ranks], regressions.neighbor_slots()[ranks]
     voters = order[regressions.members.view(np.int32)[ranks][voting]]
     starts = offsets(regressions.sizes[ranks] - 1)
-    return ItemLinks(_by_voter(Compressed((len(items),) * 2, weights[voting], starts, voters)), similar)
+    return ItemLinks(
+        _narrowed(transposed(Compressed((len(items),) * 2, weights[voting], starts, voters))), similar
+    )
 
 
 def compares_angles(options: Options) -> bool:
@@ -78,9 +80,7 @@ def compares_angles(options: Options) -> bool:
     return options.definition.missing_in_lists == "zero" and options.definition.degree == 0
 
 
-def _by_voter(by_item: Compressed) -> Compressed:
-    """Turn rows of the items voted on into the rows of `ItemLinks.weights`."""
-    rows = transposed(by_item)
+def _narrowed(rows: Compressed) -> Compressed:
     return replace(rows, columns=rows.columns.astype(position_dtype(len(rows))))
 
 

@@ -56,6 +56,14 @@ def test_a_fit_on_the_cluster_has_the_same_bits(client, monkeypatch, settings):
     )
 
 
+def test_times_and_a_loaded_model_reach_the_workers(client, tmp_path):
+    cells = some_ratings().matrix.tocoo()
+    log = fk.Ratings.from_triples(cells.row, cells.col, cells.data, time=np.arange(cells.nnz) % 101)
+    cluster.fit(fk.Recommender(), log, client=client).save(tmp_path / "model.fastknn")
+    found = cluster.recommend(fk.load(tmp_path / "model.fastknn"), client=client)
+    assert_same_table(found, fk.Recommender(recency=True).fit(log).recommend())
+
+
 def test_reasons_and_seen_items_reach_workers_and_folders(client, model, tmp_path):
     choices = {"because": True, "include_seen": True}
     expected = model.recommend(**choices)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fastknn as fk
+from benchmarks import recent_lists
 from fastknn import reference
 
 from .samples import real_data
@@ -154,3 +155,10 @@ def test_a_sample_agrees_with_the_oracle(load, by):
     model, user = fk.Recommender(by, weights="similarity").fit(ratings), users[7]
     scores = reference.recommend(X, user, by=by, neutral=model.neutral_, metric="cosine", missing="zero")[1]
     np.testing.assert_allclose(model.recommend(ratings.users[user]).score, scores, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", recent_lists.SETS)
+def test_lists_that_know_the_time_reach_their_targets(name):
+    file, threshold, targets = recent_lists.SETS[name]
+    for kind, (default, untimed, *_) in recent_lists.ndcg_by_split(real_data(file), threshold).items():
+        assert default >= targets[kind] > untimed

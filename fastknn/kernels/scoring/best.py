@@ -69,15 +69,23 @@ def _gather_scores(accumulator: Accumulator, n_touched: int, catalog: Catalog, t
     """Put the competing items' scores side by side, with NaN for any not to be listed. Return their padded number."""
     sums, touched, scores = accumulator
     count = n_touched if n_touched >= 0 else len(sums)
-    for place in range(count):
-        item = np.uint32(touched[place] if n_touched >= 0 else place)
-        score = 0.0 if is_dropped(sums[item, 0], sums[item, 1]) else sums[item, 0]
-        scores[place] = score * trend[item, 0] + trend[item, 1] if len(trend) else score
+    # Each case has its own loop, so that the one over all items becomes vector code.
+    if n_touched < 0:
+        for item in range(count):
+            scores[item] = _score(sums, trend, np.uint64(item))
+    for place in range(n_touched):
+        scores[place] = _score(sums, trend, np.uint64(touched[place]))
     if not catalog.is_whole:
         for place in range(count):
             if catalog.popularity_rank[np.uint32(touched[place] if n_touched >= 0 else place)] < 0:
                 scores[place] = np.nan
     return pad_run(scores, count)
+
+
+@inline
+def _score(sums: np.ndarray, trend: np.ndarray, item: np.uint64) -> float:
+    total = 0.0 if is_dropped(sums[item, 0], sums[item, 1]) else sums[item, 0]
+    return total * trend[item, 0] + trend[item, 1] if len(trend) else total
 
 
 @inline

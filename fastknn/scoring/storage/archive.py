@@ -89,7 +89,7 @@ def as_damage(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        detail = "its end is missing" if isinstance(error, zipfile.BadZipFile) else detail
+        detail = "its table of contents cannot be read" if isinstance(error, zipfile.BadZipFile) else detail
         raise ModelFileError(
             f"{path} is damaged or cut short ({detail}). Copy it again, or fit again."
         ) from error

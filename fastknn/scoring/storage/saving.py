@@ -1,5 +1,6 @@
 """What a model's file holds."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ... import __version__
 from ...data import Compressed
+from ...data.compressed import transposed
 from ...ratings.ratings import Ratings
 from ...runtime import offsets
 from ..base import Model
@@ -38,6 +40,9 @@ def save_recommender(path: str | PathLike, model: Model, lists: Lists) -> None:
     arrays = _rows("ratings", history.rows) | {"items.by_popularity": order}
     if lists.links is not None:
         weights, similar = lists.links
+        if not lists.is_learned:  # These are held nearest first, but the format has them by item.
+            rising = transposed(transposed(weights))
+            weights = replace(rising, columns=rising.columns.astype(weights.columns.dtype))
         # A model by item reads only one user's ratings at a time, and widens those as it goes.
         arrays["ratings.items"] = _narrowest(history.rows.columns, np.uint16)
         arrays["ratings.values"] = _narrowest(history.rows.values, np.uint8, np.float16, np.float32)
