@@ -49,12 +49,15 @@ def job_of_shapes(queries: tuple[int, ...], rows: tuple[int, ...]) -> Job:
 
 def _shape_of(X: Any) -> tuple[int, ...]:
     kind = type(X)
-    is_frame = kind.__name__ == "DataFrame" and kind.__module__.startswith(("pandas", "polars"))
-    if kind in (np.ndarray, np.memmap) or is_frame or is_sparse(X):
+    if kind is np.ndarray or kind is np.memmap or is_sparse(X) or _is_frame(kind):
         return X.shape if len(X.shape) == 2 else (0, 0)
     if kind in (list, tuple) and X and type(X[0]) in (list, tuple, np.ndarray):
         return len(X), len(X[0])
     return 0, 0
+
+
+def _is_frame(kind: type) -> bool:
+    return kind.__name__ == "DataFrame" and kind.__module__.startswith(("pandas", "polars"))
 
 
 def known_number(value: Any, kind: type, least: float = 0) -> Any:

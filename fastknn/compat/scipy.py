@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial import distance
 
 from . import savings
-from .inputs import check_matrix, job_of
-from .metrics import is_masked, translate
+from .inputs import Job, check_matrix, job_of
+from .metrics import MASKED, translate
 from .patching import public_name
 from .routing import HandOver, require_saving, route
 
@@ -33,10 +33,11 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, **kwa
     **kwargs
         SciPy's, and `n_jobs`. The `nan_*` metrics also take `rescale`, `min_overlap`, `shrinkage` and `prior`.
     """
-    name, n_jobs = _name_and_jobs(metric, kwargs)
+    name, masked, n_jobs = _read_metric(metric, kwargs)
 
     def ours() -> np.ndarray:
-        tables, options = _prepared({"XA": XA} if XA is XB else {"XA": XA, "XB": XB}, name, kwargs, out)
+        job = None if masked else job_of(XA, XB)
+        tables, options = _prepared({"XA": XA} if XA is XB else {"XA": XA, "XB": XB}, job, name, kwargs, out)
         if (a := tables[0].shape[1]) != (b := tables[-1].shape[1]):
             raise ValueError(f"XA has {a:,} columns but XB has {b:,}; give both the same columns")
 
@@ -44,7 +45,7 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, **kwa
 
         return pairwise_distances(*tables, out=out, **options, n_jobs=n_jobs)
 
-    return route("cdist", ours, lambda: ORIGINALS.cdist(XA, XB, metric, out=out, **kwargs), is_masked(name))
+    return route("cdist", ours, lambda: ORIGINALS.cdist(XA, XB, metric, out=out, **kwargs), masked)
 
 
 def pdist(X: Any, metric: Any = "euclidean", *, out: Any = None, **kwargs: Any) -> np.ndarray:
@@ -52,30 +53,31 @@ def pdist(X: Any, metric: Any = "euclidean", *, out: Any = None, **kwargs: Any) 
 
     `metric` and the keywords are as for `cdist`. The square matrix is never held.
     """
-    name, n_jobs = _name_and_jobs(metric, kwargs)
+    name, masked, n_jobs = _read_metric(metric, kwargs)
 
     def ours() -> np.ndarray:
-        (rows,), options = _prepared({"X": X}, name, kwargs, out, share=0.5)
+        job = None if masked else job_of(X, X)
+        (rows,), options = _prepared({"X": X}, job and job._replace(queries=job.rows / 2), name, kwargs, out)
 
         from ..search import Index
 
         return Index(rows, **options, n_jobs=n_jobs).condensed(out)
 
-    return route("pdist", ours, lambda: ORIGINALS.pdist(X, metric, out=out, **kwargs), is_masked(name))
+    return route("pdist", ours, lambda: ORIGINALS.pdist(X, metric, out=out, **kwargs), masked)
 
 
-def _name_and_jobs(metric: Any, kwargs: dict[str, Any]) -> tuple[str | None, Any]:
-    # A callable metric gets every keyword, `n_jobs` too.
-    return (metric.lower(), kwargs.pop("n_jobs", None)) if isinstance(metric, str) else (None, None)
+def _read_metric(metric: Any, kwargs: dict[str, Any]) -> tuple[str | None, bool, Any]:
+    """Return the name, whether SciPy lacks it, and `n_jobs`, which a callable metric gets like any keyword."""
+    if not isinstance(metric, str):
+        return None, False, None
+    return (name := metric.lower()), name in MASKED, kwargs.pop("n_jobs", None)
 
 
-def _prepared(named: dict, name: Any, parameters: dict, out: Any, share: float = 1) -> tuple[list, dict]:
-    """Return one or two tables and the options, to measure a share of their pairs; or hand over."""
-    tables = list(named.values())
-    job = None if is_masked(name) else job_of(tables[0], tables[-1])
-    metric = translate(name, parameters)
+def _prepared(named: dict, job: Job | None, name: Any, parameters: dict, out: Any) -> tuple[list, dict]:
+    """Return one or two tables and the options. A `job` is one that SciPy can do, and may be handed over."""
+    tables, metric = list(named.values()), translate(name, parameters)
     if job:
-        require_saving(share * savings.of_matrix(savings.way_of(metric, job, in_sklearn=False), job))
+        require_saving(savings.of_matrix(savings.way_of(metric, job, in_sklearn=False), job))
         if out is not None and not (type(out) in (np.ndarray, np.memmap) and out.flags.c_contiguous):
             raise HandOver("out is not a contiguous array")
         tables = [np.asarray(table) for table in tables]

@@ -15,7 +15,7 @@ from sklearn.utils import estimator_checks
 
 from fastknn import reference
 from fastknn.compat import sklearn as compat
-from fastknn.compat.sklearn.base import HARMLESS_SETTINGS, KNOWN_PARAMETERS
+from fastknn.compat.sklearn.base import KNOWN_PARAMETERS
 
 from .samples import assert_same, normal
 
@@ -61,9 +61,8 @@ def test_feature_name_checks(kind):
         estimator_checks.check_global_output_transform_pandas(kind.__name__, kind())
 
 
-def test_each_parameter_and_setting_of_this_scikit_learn_is_known():
+def test_each_parameter_of_this_scikit_learn_is_known():
     assert {name for estimator in ESTIMATORS for name in estimator.get_params()} == KNOWN_PARAMETERS
-    assert sklearn.get_config().keys() - HARMLESS_SETTINGS == {"assume_finite", "array_api_dispatch"}
 
 
 def groups_with_gaps():

@@ -25,8 +25,8 @@ KNOWN_PARAMETERS = {
     *("weights", "mode", "contamination", "novelty"),
     *("missing_values", "copy", "add_indicator", "keep_empty_features"),
 }
-# These change no answer of the calls that the drop-ins replace. Any other setting must be off.
-HARMLESS_SETTINGS = {
+# These change no answer of the calls that the drop-ins replace. Any other must have its default.
+_HARMLESS_SETTINGS = {
     *("display", "print_changed_only", "transform_output", "sparse_interface", "enable_metadata_routing"),
     *(
         "working_memory",
@@ -35,11 +35,13 @@ HARMLESS_SETTINGS = {
         "skip_parameter_validation",
     ),
 }
+# The patch imports this before a program can change a setting.
+_DEFAULTS = sklearn.get_config() | {"assume_finite": False, "array_api_dispatch": False}
 
 
 def check_configuration() -> None:
     for setting, value in sklearn.get_config().items():
-        if value and setting not in HARMLESS_SETTINGS:
+        if setting not in _HARMLESS_SETTINGS and value != _DEFAULTS[setting]:
             raise HandOver(f"{setting} is set")
 
 
