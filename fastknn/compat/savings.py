@@ -23,7 +23,7 @@ _RATES = {
     "loop": (Rate(0.5, 0.3), Rate(3, 0.08)),
     "loop with ratios": (Rate(1, 0.6), Rate(3, 0.3)),
     "loop with powers": (Rate(10, 14), Rate(10, 3)),
-    "product": (Rate(4, 0.05), Rate(3, 0.055)),
+    "product": (Rate(4, 0.05), Rate(4, 0.055)),
     "products with gaps": (Rate(10, 0.16), Rate(4, 0.08)),
     "sparse loop": (Rate(2, 9), Rate(8, 0.5)),
     "sparse product": (Rate(2, 0.8), Rate(8, 0.2)),
@@ -31,8 +31,8 @@ _RATES = {
     "spearman": (Rate(30, 0.75), Rate(10, 0.1)),
     "spearman with gaps": (Rate(1e4, 40), Rate(20, 1)),
     # These two are for a whole search.
-    "euclidean search": (Rate(2, 0.047), Rate(0.8, 0.04)),
-    "sparse search": (Rate(6, 0.8), Rate(1.5, 0.05)),
+    "euclidean search": (Rate(2.2, 0.047), Rate(0.5, 0.052)),
+    "sparse search": (Rate(10, 0.8), Rate(1, 0.05)),
 }
 _MOST_TREE_COLUMNS = 8
 _LEAF_ROWS = 40
@@ -71,21 +71,25 @@ def of_tree_search(metric: PeerMetric, job: Job, found: float, dimension: float)
     """Where scikit-learn has built a tree on rows that locally fill `dimension` dimensions."""
     # A query measures the leaves that touch the ball around what it finds.
     leaves = (1 + (found / _LEAF_ROWS) ** (1 / dimension)) ** min(dimension, 40)
-    theirs = _seconds(Rate(8, 1), job._replace(rows=min(job.rows, round(leaves * _LEAF_ROWS))))
+    theirs = (
+        _seconds(Rate(8, 1), job._replace(rows=min(job.rows, round(leaves * _LEAF_ROWS))))
+        + 2e-6 * job.queries
+    )
     if (
         metric.name in ("euclidean", "manhattan", "chebyshev", "minkowski")
         and job.width <= _MOST_TREE_COLUMNS
     ):
         ours = theirs / 3 + 2.5e-7 * job.rows  # The kernels build a tree of their own.
     else:
-        ours = _seconds(_RATES[way_of(metric, job, in_sklearn=False)][1], job) - _seconds(Rate(2, 0), job)
+        way = "euclidean search" if metric.name == "euclidean" else way_of(metric, job, in_sklearn=False)
+        ours = _seconds(_RATES[way][1], job)
     return theirs - ours - _packing_and_listing(job, found)
 
 
 def of_imputing(job: Job, gaps: float) -> float:
     # For each gap, the original selects from a whole row of distances.
     return of_matrix("products with gaps", job) + 1e-9 * (
-        gaps * (6 * job.rows - 300) - 30 * job.rows * job.width
+        gaps * (9 * job.rows - 300) - 30 * job.rows * job.width
     )
 
 
