@@ -1,8 +1,8 @@
 """Exact nearest neighbours for data with gaps."""
 
-import lazy_loader
+from .lazy import attach
 
 __version__ = "0.2.0"
 
-# The names in __init__.pyi load on first use, so that `fastknn --help` does not wait for Numba.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# The names in exports.py load on first use, so that `fastknn --help` does not wait for Numba.
+__getattr__, __dir__, __all__ = attach(__name__)

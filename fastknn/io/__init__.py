@@ -13,6 +13,6 @@ side_tables.py and titles.py read the tables that go with ratings, write.py writ
 sizes past which a file is refused.
 """
 
-import lazy_loader
+from ..lazy import attach
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = attach(__name__)

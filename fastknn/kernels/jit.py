@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,11 +43,21 @@ _KERNEL_OPTIONS = {**_SHARED_OPTIONS, "nogil": True}
 _HELPER_OPTIONS = {**_SHARED_OPTIONS, "no_cpython_wrapper": True}
 _INLINE_OPTIONS = {**_HELPER_OPTIONS, "forceinline": True}
 
+
+def _sources(folder: Traversable) -> Iterator[tuple[Path, bytes]]:
+    """Yield each source file below a folder, which may be in a zip."""
+    for entry in folder.iterdir():
+        if entry.name.endswith(".py"):
+            yield Path(str(entry)), entry.read_bytes()
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources(entry)
+
+
 _PACKAGE = Path(__file__).parent
-_METRICS = _PACKAGE.parent / "metrics" / "definitions"
-_INSTALLED = _PACKAGE.stat()
+_INSTALLED = next(path for path in (_PACKAGE, *_PACKAGE.parents) if path.exists()).stat()
 # Read at import: after an edit, the files would no longer describe the code that is running.
-_SOURCES = {path: path.read_bytes() for path in [*_PACKAGE.rglob("*.py"), *_METRICS.rglob("*.py")]}
+_ROOT = files("fastknn")
+_SOURCES = dict([*_sources(_ROOT / "kernels"), *_sources(_ROOT / "metrics" / "definitions")])
 _IMPORT = re.compile(rb"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
 _CHECKSUM_BYTES = sha256().digest_size
 _STALE_SECONDS = 30 * 24 * 3600
