@@ -1,30 +1,23 @@
-"""Top-k on a cluster: Dask as the executor of the loop over tiles."""
+"""Top-k on a cluster: the tiles of a search as Dask's tasks."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from ..data import Matrix, Summary, align_columns, check_widths, stacked, with_codes_of
-from ..metrics import Arithmetic, Options, check_options, choose_arithmetic
-from ..runtime import Advance, check_count, padded, progress_bar, thread_count, tuning, unreported
+from ..metrics import Options, check_options, choose_arithmetic
+from ..runtime import check_count, padded, progress_bar, thread_count, tuning
 from ..search import (
-    Calls,
-    Nearest,
     Neighbors,
     Operand,
-    Request,
-    Search,
+    RemoteNearest,
     Tile,
+    TileRequest,
     as_searched,
+    fit_options,
     grid,
     most_queries,
-    run_tiles,
-    settled,
     triangle,
-    unfilled,
     warn_if_thin,
 )
 from .sources import CallerRows, DaskRows, Source, checked, is_dask
@@ -82,24 +75,25 @@ def _source(workers: Workers, X: Any, name: str, options: Options) -> Source:
 def find_nearest(workers: Workers, queries: Source, rows: Source, options: Options, k: int) -> Neighbors:
     """Return the nearest `rows` to each of the `queries`. If they are one object, no row is its own."""
     (n_queries, n_columns), n_rows = queries.outline.shape, rows.outline.shape[0]
-    options = settled(options, rows.outline, rows.summary, rows.each_part)
+    options = fit_options(options, rows.outline, rows.summary, rows.each_part)
     arithmetic = choose_arithmetic(options, n_columns, queries.summary, rows.summary)
-    best, order = unfilled(n_queries, k, arithmetic.result), None
-    if not n_queries or not n_rows:
-        return best
-    if queries is rows and pays_to_pair(workers, n_rows, k):
+    order = None
+    tiles: Iterator[Tile] = iter(())
+    if queries is rows and n_rows and pays_to_pair(workers, n_rows, k):
         order, parts = rows.in_blocks(workers.part_bytes / 2, _block_rows(workers, n_rows))
         tiles = triangle(parts)
-    else:
+    elif n_queries and n_rows:
         # Split the queries, and split Y as well if a worker cannot hold it.
         parts = rows.outline.spans(workers.part_bytes)
         n_parts = math.ceil(tuning.TILES_PER_WORKER_THREAD * workers.n_threads / len(parts))
         size = min(padded(math.ceil(n_queries / n_parts)), most_queries(k))
         tiles = grid(queries.outline.spans(min(workers.part_bytes, tuning.SLAB_BYTES), size), parts)
-    collector = Nearest(best, k, np.arange(n_rows) if queries is rows else None, order=order)
-    with progress_bar(n_queries, options.progress) as advance:
-        run_tiles(tiles, collector, partial(_on_workers, workers, queries, rows, arithmetic), advance)
-    return best
+    nearest = RemoteNearest(n_queries, k, arithmetic, queries is rows, order)
+    with progress_bar(n_queries * n_rows, options.progress) as advance:
+        for tile, found in workers.run(_search_tile, _tasks(workers, queries, rows, tiles, nearest)):
+            nearest.add(tile, found)
+            advance(tile.n_pairs)
+    return nearest.result()
 
 
 def _block_rows(workers: Workers, n_rows: int) -> int:
@@ -111,32 +105,19 @@ def pays_to_pair(workers: Workers, n_rows: int, k: int) -> bool:
     return _block_rows(workers, n_rows) >= _ROWS_PER_MERGE * k * workers.n_threads
 
 
-def _on_workers(
-    workers: Workers,
-    queries: Source,
-    rows: Source,
-    arithmetic: Arithmetic,
-    calls: Calls,
-    add: Callable,
-    advance: Advance,
-) -> None:
-    def tasks() -> Iterator[tuple[Tile, tuple, Any]]:
-        span = packed = None
-        for tile, request in calls:
-            if not tile.mutual and tile.rows != span:
-                span = tile.rows
-                packed = workers.submit(Operand, rows.part(span), workers.place(rows.summary), True)
-            parts = [queries.part(part) for part in (tile.spans if tile.mutual else [tile.queries])]
-            yield tile, (parts, None if tile.mutual else packed), (arithmetic, queries.summary, request)
-
-    for tile, answer in workers.run(_search_tile, tasks()):
-        add(tile, answer)
-        advance(tile.n_pairs / rows.outline.shape[0])
+def _tasks(
+    workers: Workers, queries: Source, rows: Source, tiles: Iterator[Tile], nearest: RemoteNearest
+) -> Iterator[tuple[Tile, tuple, Any]]:
+    """Yield each tile's task only when it is needed, so that its request profits from the answers before it."""
+    span = packed = None
+    for tile in tiles:
+        if not tile.self_join and tile.rows != span:
+            span = tile.rows
+            packed = workers.submit(Operand, rows.part(span), workers.place(rows.summary), True)
+        parts = [queries.part(part) for part in (tile.spans if tile.self_join else [tile.queries])]
+        yield tile, (parts, None if tile.self_join else packed), (queries.summary, nearest.request(tile))
 
 
-def _search_tile(
-    parts: list[Matrix], rows: Operand | None, terms: tuple[Arithmetic, Summary, Request]
-) -> Any:
-    arithmetic, summary, request = terms
-    queries = Operand(stacked(parts), summary)
-    return request(Search(queries, rows or queries, arithmetic, 1), unreported)
+def _search_tile(parts: list[Matrix], rows: Operand | None, terms: tuple[Summary, TileRequest]) -> Any:
+    summary, request = terms
+    return request.answer(Operand(stacked(parts), summary), rows)

@@ -5,62 +5,35 @@ alone settles how inexact sums are rounded, and a batch picks among engines only
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..data import Summary
 from ..runtime import FLOAT32, FLOAT64, is_affordable, tuning
+from .definitions.overlap import Overlap
+from .definitions.weighted import Weighted
 from .options import Options
 from .registry import metric_named
-
-if TYPE_CHECKING:
-    from ..data import Summary
+from .values import Values
 
 DENSE_FROM = 0.25
 """From this density of Y on, inexact sums are rounded as the dense engine rounds them."""
+_FORCED_DENSITY = {"dense": True, "bits": True, "panel": False, "scatter": False}
 _LARGEST_BYTE = 127
-_SQUARE_RANGE = {FLOAT32: (-110, 120), FLOAT64: (-400, 390)}
-"""The powers of two between which a sum of squares survives a product."""
 
 
-class Values(NamedTuple):
-    """What a metric may know of the values: a summary, coarsened so that similar batches share one answer."""
+@dataclass(frozen=True)
+class Arithmetic:
+    """How one search adds up its pairs. All its parts share it, and so give the same bits."""
 
-    n_columns: int
-    step: float
-    """The step of the grid on which all lie within a byte's range, or 0."""
-    widest: int
-    """On such a grid, the largest difference between two values, in steps."""
-    log_smallest: int
-    log_largest: int
-    complete: bool
-    """Whether no value is missing."""
-    sums: np.dtype = FLOAT64
-    exact: bool = False
-
-    @property
-    def noise(self) -> float:
-        return 2.0**-23 / 1e-5 if self.sums == FLOAT32 else 2.0**-52 / 1e-10
-
-    @property
-    def log_gap(self) -> float:
-        """Two values that differ at all differ by a grid step, or by the last place of the smaller."""
-        return math.log2(self.step) if self.step else self.log_smallest - np.finfo(self.sums).nmant - 1
-
-    @property
-    def least_square(self) -> float:
-        return 2.0 ** _SQUARE_RANGE[self.sums][0]
-
-    @property
-    def squares_in_range(self) -> bool:
-        low, high = _SQUARE_RANGE[self.sums]
-        return low < 2 * self.log_smallest and 2 * self.log_largest + self.n_columns.bit_length() < high
-
-
-class Arithmetic(NamedTuple):
-    metric: Any
+    options: Options
+    metric: Any = field(compare=False)
+    """The options' metric, fitted to the values."""
+    is_dense: bool
+    """Whether Y is so dense that inexact sums are rounded as the dense engine rounds them."""
     min_overlap: int
     filled_width: float
     """The number of columns if gaps read as 0, else 0."""
@@ -69,16 +42,16 @@ class Arithmetic(NamedTuple):
     """The precision of sums that are not exact."""
     largest_term: float
     """Where sums are exact, the most that one column adds, in squared grid steps, or in steps; else 0."""
-    byte_step: float
+    byte_step: float = 0
     """The value of 1 in a byte, if all values fit in bytes; else 0."""
-    centered: bool
-    screens_narrow: bool
-    """Whether sums that are not float64 may be screened in float32, where no pair is in doubt."""
-    careful_dense: bool
-    careful_sparse: bool
-    """Whether those engines must be ready to rescue a pair."""
-    dense_agrees: bool
-    sparse_agrees: bool
+    centered: bool = False
+    float32_thresholds: bool = False
+    """Whether sums that are not float64 may be tested in float32, where no pair is ill-conditioned."""
+    checked_dense: bool = False
+    checked_sparse: bool = False
+    """Whether those engines must look for ill-conditioned sums, and send those pairs to the fallback."""
+    dense_agrees: bool = True
+    sparse_agrees: bool = True
     """Whether those engines give the bits that Y's density calls for."""
     on_ranks: Any = None
     """For a metric of ranks, the arithmetic of rows that are ranked beforehand, if those give its distances."""
@@ -95,32 +68,38 @@ class Arithmetic(NamedTuple):
 
 
 def choose_arithmetic(
-    options: Options, n_columns: int, queries: "Summary", rows: "Summary", whole: "Summary | None" = None
+    options: Options, n_columns: int, queries: Summary, rows: Summary, dense: bool | None = None
 ) -> Arithmetic:
-    """Settle the arithmetic of a search, however it is cut into tiles. `whole` is all of Y, if the rows are not."""
-    both, engine = rows.merged(queries), tuning.current().engine
+    """Settle the arithmetic of a search, however it is threshold into tiles. For some rows of Y, `dense` says what all of it is."""
+    both, strategy = rows.merged(queries), tuning.current().strategy
     step = both.grid_step if both.largest <= _LARGEST_BYTE * both.grid_step else 0.0
     widest = max(1, int(both.largest / step) * (2 if both.has_negative else 1)) if step else 1
     logs = math.frexp(both.smallest)[1] - 1, math.frexp(both.largest)[1]
     values = Values(n_columns, step, widest, *logs, both.density == 1)
-    dense = is_dense(whole or rows, n_columns) if engine is None else engine in ("dense", "bits")
+    if dense is None:
+        dense = _FORCED_DENSITY.get(strategy or "", is_dense(rows, n_columns))
     # The class too, since metrics compare as the tuples that they are.
     return _choose(
         options, type(options.definition).__name__, values, FLOAT32 if both.is_float32 else FLOAT64, dense
     )
 
 
-def is_dense(rows: "Summary", n_columns: int) -> bool:
+def is_dense(rows: Summary, n_columns: int) -> bool:
     """Tell whether Y suits the dense engine. A few long rows do not, as it pads them to a whole tile."""
     return rows.density >= DENSE_FROM and is_affordable(8 * tuning.PADDING * n_columns, rows.cells)
 
 
-def counting() -> Arithmetic:
+def counting(options: Options) -> Arithmetic:
     """Return the arithmetic of `pairwise_overlap`, which sums nothing."""
-    from .definitions.overlap import Overlap
-
     return Arithmetic(
-        Overlap(), 0, 0.0, np.dtype(np.int64), FLOAT32, 1, 0, False, False, False, False, True, True
+        options=options,
+        metric=Overlap(),
+        is_dense=True,
+        min_overlap=0,
+        filled_width=0.0,
+        result=np.dtype(np.int64),
+        sums=FLOAT32,
+        largest_term=1,
     )
 
 
@@ -129,16 +108,16 @@ def _choose(options: Options, _: str, values: Values, result: np.dtype, dense: b
     metric: Any = options.definition
     fills = options.missing == "zero"
     if options.w is not None:
-        from .definitions.weighted import Weighted
-
         metric = Weighted.of(metric, options.w.values)
     exact = values.step > 0 and metric.exact_on_grid
     sums = result if not metric.is_summed or (dense and metric.sums_in_float32) else FLOAT64
     values = values._replace(sums=sums, exact=exact)
-    metric, careful = metric.fitted(options, values)
+    metric, checked = metric.fitted(options, values)
     all_agree = exact or not metric.is_summed or (sums == FLOAT64 and not fills)
     arithmetic = Arithmetic(
+        options=options,
         metric=metric,
+        is_dense=dense,
         min_overlap=max(options.min_overlap, 0 if fills else metric.least_overlap),
         # With no columns at all, one of zeros gives the same distances.
         filled_width=float(max(values.n_columns, 1) if fills else 0),
@@ -147,20 +126,20 @@ def _choose(options: Options, _: str, values: Values, result: np.dtype, dense: b
         largest_term=max(values.widest**2, 2) if exact else 0,
         byte_step=values.step if exact and metric.fits_bytes(values) else 0,
         centered=metric.ignores_level and not exact,
-        screens_narrow=options.shrinkage < 1e6 and metric.screens_in_float32(values),
-        careful_dense=careful,
-        careful_sparse=careful or (fills and metric.may_doubt_join(values)),
+        float32_thresholds=options.shrinkage < 1e6 and metric.tests_in_float32(values),
+        checked_dense=checked,
+        checked_sparse=checked or (fills and metric.join_may_cancel(values)),
         dense_agrees=all_agree or dense,
         sparse_agrees=all_agree or not dense,
     )
     if not metric.compares_ranks:
         return arithmetic
     on_ranks = (
-        _choose_for_ranks(options, values, dense)._replace(result=result)
+        replace(_choose_for_ranks(options, values, dense), result=result)
         if fills or values.complete
         else None
     )
-    return arithmetic._replace(dense_agrees=False, sparse_agrees=False, on_ranks=on_ranks)
+    return replace(arithmetic, dense_agrees=False, sparse_agrees=False, on_ranks=on_ranks)
 
 
 def _choose_for_ranks(options: Options, values: Values, dense: bool) -> Arithmetic:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data import as_floats, frame_library
 from ..runtime import read_only
 from ..spelling import listed, option_name
 
@@ -34,8 +35,6 @@ def check_weights(w: Any) -> PerColumn:
     """Return weights that were given in the order of the columns, or by their labels."""
     if isinstance(w, PerColumn):
         return w
-    from ..data import as_floats, frame_library  # Not at the top, as that package loads the compiler.
-
     name, labels = option_name("w"), None
     if isinstance(w, Mapping) or (frame_library(w) == "pandas" and w.ndim == 1):
         labels, w = tuple(label for label, _ in w.items()), [weight for _, weight in w.items()]

@@ -7,6 +7,7 @@ from ..runtime import check_amount, check_choice, check_count, check_flag, check
 from ..spelling import option, option_name
 from .columns import PerColumn, check_weights
 from .registry import METRIC_SPELLINGS, metric_named, takes_p
+from .settings import Settings
 
 if TYPE_CHECKING:
     from .definitions.base import Metric
@@ -41,8 +42,8 @@ class DistanceOptions(MetricOptions, total=False):
     metric: str
 
 
-@dataclass(frozen=True)
-class Options:
+@dataclass(frozen=True, kw_only=True)
+class Options(Settings):
     """Checked options.
 
     Attributes
@@ -72,19 +73,13 @@ class Options:
     """
 
     metric: str
-    p: float | None
-    missing: str
-    rescale: bool
     min_overlap: int
-    shrinkage: float
-    prior: float | None
     n_jobs: int | None
     progress: bool
     overlap_chosen: bool
     missing_chosen: bool = field(repr=False)
     definition: "Metric" = field(repr=False)
     w: PerColumn | None = None
-    bounds: PerColumn | None = None
 
     @property
     def warns_if_thin(self) -> bool:

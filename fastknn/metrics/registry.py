@@ -20,11 +20,11 @@ _REGISTRY: dict[str, tuple[str, float | None]] = {
     "sqeuclidean": ("sqeuclidean.SquaredEuclidean", None),
     "canberra": ("canberra.Canberra", None),
     "dot": ("dot.Dot", None),
-    "hamming": ("shares.hamming.Hamming", None),
-    "jaccard": ("shares.jaccard.Jaccard", None),
-    "braycurtis": ("shares.braycurtis.BrayCurtis", None),
+    "hamming": ("hamming.Hamming", None),
+    "jaccard": ("jaccard.Jaccard", None),
+    "braycurtis": ("braycurtis.BrayCurtis", None),
     "spearman": ("pearson.Spearman", None),
-    "gower": ("shares.gower.Gower", None),
+    "gower": ("gower.Gower", None),
 }
 METRIC_SPELLINGS = tuple(_REGISTRY)
 METRIC_NAMES = tuple({entry: name for name, entry in reversed(_REGISTRY.items())}.values())[::-1]

@@ -25,4 +25,5 @@ from .checks import (
 from .files import whole_or_absent
 from .machine import thread_count, usable_memory
 from .memory import is_affordable, require_memory, reserve_disk
-from .threads import Advance, progress_bar, run_ranges, run_tasks, unreported, with_scratch
+from .progress import Advance, progress_bar, unreported
+from .threads import run_ranges, run_tasks, with_scratch

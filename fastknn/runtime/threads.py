@@ -1,83 +1,135 @@
-"""Run short blocks of compiled work on threads.
+"""Run short tasks of compiled work on one pool of threads.
 
-Numba's `parallel=True` can abort when two threads call it, breaks forked children and ignores Ctrl-C.
-Threads that live for one call have none of these faults, and leave no state behind.
+Numba's `parallel=True` can abort when two threads call it, breaks forked children and ignores Ctrl-C. Here the
+caller's thread works too, and borrows helpers that are idle or starts new ones. So calls from many threads never
+wait for each other, and a forked child simply starts helpers of its own.
 """
 
+import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager
-from contextvars import copy_context
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sized
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from . import tuning
+from .machine import usable_cores
 
 Task = TypeVar("Task")
-Scratch = TypeVar("Scratch")
-Advance = Callable[[float], object]
+Workspace = TypeVar("Workspace")
+
+_NO_TASK = object()
 
 
-def unreported(amount: float) -> None:
-    """Stand in for an `Advance` where nobody watches."""
+class _CancelledError(Exception):
+    """Ends a task whose batch has failed elsewhere."""
 
 
-@contextmanager
-def progress_bar(total: float | None, shown: bool) -> Iterator[Advance]:
-    """Yield a function that advances a bar on standard error, or that does nothing."""
-    if not shown:
-        yield unreported
-        return
-    from tqdm import tqdm
+class _Batch:
+    """The tasks of one call, which any thread may serve until none is left or one has failed."""
 
-    lock = threading.Lock()
-    with tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}") as bar:
+    def __init__(self, work: Callable[[Any], object], tasks: Iterable) -> None:
+        self.work, self.tasks = work, iter(tasks)
+        self.errors: list[BaseException] = []
+        self.n_helping = 0
+        self.changed = threading.Condition(threading.Lock())
 
-        def advance(amount: float) -> None:
-            with lock:
-                bar.update(amount if total is None else min(amount, total - bar.n))
+    def serve(self) -> None:
+        token = _CURRENT_BATCH.set(self)
+        try:
+            while not self.errors:
+                with self.changed:
+                    task = next(self.tasks, _NO_TASK)
+                if task is _NO_TASK:
+                    break
+                self.work(task)
+        except BaseException as error:
+            self.errors.append(error)
+        finally:
+            _CURRENT_BATCH.reset(token)
 
-        yield advance
-        advance(total or 0)
+    def help(self, helper: "_Helper") -> None:
+        with self.changed:
+            self.n_helping += 1
+        self.serve()
+        _IDLE_HELPERS.append(helper)  # Before the caller goes on, so that its next call finds this helper.
+        with self.changed:
+            self.n_helping -= 1
+            self.changed.notify()
+
+    def wait(self) -> None:
+        """Wait for the tasks that are running. A helper that arrives later finds nothing to do."""
+        with self.changed:
+            self.changed.wait_for(lambda: not self.n_helping)
+
+
+class _Helper(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__(name="fastknn", daemon=True)
+        self.inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def run(self) -> None:
+        while job := self.inbox.get():
+            job()
+            del job  # It holds the caller's arrays.
+
+
+_IDLE_HELPERS: list[_Helper] = []
+_CURRENT_BATCH: ContextVar[_Batch | None] = ContextVar("batch", default=None)
+
+
+def _borrow_helper() -> _Helper:
+    try:
+        return _IDLE_HELPERS.pop()
+    except IndexError:
+        helper = _Helper()
+        helper.start()
+        return helper
+
+
+def _dismiss_helpers() -> None:
+    with suppress(IndexError):
+        while helper := _IDLE_HELPERS.pop():
+            helper.inbox.put(None)
+            helper.join()
+
+
+if hasattr(os, "register_at_fork"):
+    # Python warns of a fork in a process that has threads.
+    os.register_at_fork(before=_dismiss_helpers, after_in_child=_IDLE_HELPERS.clear)
 
 
 def run_tasks(work: Callable[[Task], object], tasks: Iterable[Task], n_threads: int) -> None:
     """Call `work` on each task, from up to `n_threads` threads of which the caller's is one.
 
-    After an error or Ctrl-C no new task starts, and the error is raised once the running ones end.
+    After an error or Ctrl-C no new task starts, not even within a running one, and the error is raised once the
+    running ones end. More threads than cores would only take turns, so there are no more.
     """
-    n_helpers = min(n_threads, len(tasks) if isinstance(tasks, Sized) else n_threads) - 1
-    if n_helpers <= 0:
+    if isinstance(tasks, Sized):
+        n_threads = min(n_threads, len(tasks))
+    if n_threads <= 1:
+        outer = _CURRENT_BATCH.get()
         for task in tasks:
+            if outer and outer.errors:
+                raise _CancelledError
             work(task)
         return
 
-    pending, lock, errors = iter(tasks), threading.Lock(), list[BaseException]()
-
-    def serve() -> None:
-        try:
-            while not errors:
-                with lock:
-                    taken = [task for _, task in zip(range(1), pending, strict=False)]
-                if not taken:
-                    break
-                work(taken[0])
-        except BaseException as error:
-            errors.append(error)
-
-    helpers = [
-        threading.Thread(target=copy_context().run, args=[serve], daemon=True) for _ in range(n_helpers)
-    ]
+    batch = _Batch(work, tasks)
     try:
-        for helper in helpers:
-            helper.start()
-        serve()
+        with suppress(RuntimeError):  # Where the system allows no more threads, fewer will do.
+            for _ in range(min(n_threads, usable_cores()) - 1):
+                helper = _borrow_helper()
+                helper.inbox.put(partial(copy_context().run, batch.help, helper))
+        batch.serve()
+        batch.wait()
     except BaseException as error:
-        errors.append(error)
-    for helper in helpers:
-        if helper.is_alive():
-            helper.join()
-    if errors:
-        raise errors[0]
+        batch.errors.append(error)
+        batch.wait()
+    if batch.errors:
+        raise batch.errors[0]
 
 
 def run_ranges(
@@ -93,11 +145,13 @@ def run_ranges(
     run_tasks(lambda first: work(first, min(first + size, length)), range(0, length, size), n_threads)
 
 
-def with_scratch(spares: list[Scratch], make: Callable[[], Scratch], use: Callable[[Scratch], None]) -> None:
-    """Lend one thread scratch space that would be slow to make for each task. It must leave it fit for the next."""
+def with_scratch(
+    pool: list[Workspace], make: Callable[[], Workspace], use: Callable[[Workspace], object]
+) -> None:
+    """Lend one thread a workspace that would be slow to make for each task. It must leave it fit for the next."""
     try:
-        scratch = spares.pop()
+        workspace = pool.pop()
     except IndexError:
-        scratch = make()
-    use(scratch)
-    spares.append(scratch)
+        workspace = make()
+    use(workspace)
+    pool.append(workspace)

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 # Threads
 LONGEST_TASK_CYCLES = 20e6
 """Some milliseconds: long beside a call from Python, and short beside a person's wait after Ctrl-C."""
-SHORTEST_TASK_CYCLES = 1.5e6
-"""Less work than this does not pay for starting a thread."""
+SHORTEST_TASK_CYCLES = 5e5
+"""Less work than this does not pay for waking a thread."""
 TASKS_PER_THREAD = 8
+MOST_REPLAYED_CYCLES = 1.5e6
+"""A search up to this size is quicker replayed on one thread than planned anew for several."""
 
 # Engines
-WEIGHING_CYCLES = 1.5e5
-"""An engine that needs no more than this is done before the others would be weighed."""
 PADDING = 64
 """Positions come in multiples of this, the widest tile, so that no vector load runs past an array."""
-SINGLES_BYTES = 256 * 2**10
+BROADCAST_BYTES = 256 * 2**10
 """The dense engine keeps this much of the queries in the level 2 cache while all rows pass by."""
-MOST_SINGLES = 256
+MOST_BROADCAST_ROWS = 256
 PASSING_BYTES = 2 * 2**20
 """The most rows that one task packs for itself."""
 FLOAT32_CHUNK = 128
@@ -32,23 +32,26 @@ RANKS_BYTES = 16 * 2**20
 
 # Pruning
 LEAF_ROWS = 32
-MOST_TREE_COLUMNS = 16
+TREE_CHILDREN = 8
+TREE_BLOCK = 256
+"""So many queries descend the tree together, unless they could then hold up Ctrl-C."""
+LONGEST_BLOCK_CYCLES = 1e9
 MOST_TREE_TASK_PAIRS = 2**29
 """A task of a radius search has no more pairs than this, before the tree has passed over any."""
 PILOT_QUERIES = 32
-"""So many queries try the byte screen first, and show how long the shortlists must be."""
-FEWEST_SCREENED_QUERIES = 384
-"""With fewer, rounding Y for one search and trying the screen could cost a tenth of the plain search."""
-FEWEST_SCREENED_ROWS, FEWEST_SCREENED_TERMS = 2048, 2**25
-"""A smaller search ends before a second plan would have paid for its setting up."""
-SHORTLIST_SLOT_BYTES = 64
-"""What one place on a shortlist takes while the lists are made."""
+"""So many queries try a way of pruning first, and show whether it pays."""
+FEWEST_QUANTIZED_ROWS = 2048
+CANDIDATE_BYTES = 64
+"""What one candidate takes while the lists are made."""
 SAMPLED_ONE_IN = 16
-"""The share of Y from which the reach of each shortlist is guessed."""
+"""The share of Y from which the reach of each query's candidates is guessed."""
 
 # Tiles
 SLAB_BYTES = 16 * 2**20
-"""Queries are packed, and their heaps held, this much at a time."""
+"""Queries are packed, and their lists held, this much at a time."""
+SLAB_CYCLES = 40e6
+"""Where each thread takes slabs of its own, one is about this much work."""
+OWN_SLAB_BYTES = 4 * 2**20
 BLOCK_BYTES = 4 * 2**20
 """The distances that `Index.map_distances` hands over at once."""
 MAPPED_BLOCK_BYTES = 32 * 2**20
@@ -58,7 +61,8 @@ STRIP_COLUMNS = 8192
 FEWEST_ROWS_TO_SORT_OUT = 256
 """With fewer queries or rows, looking for odd rows and copying the others would not pay."""
 FIRST_PAIRS_PER_TASK = 2**16
-"""Room for the pairs within a radius, until a task finds more."""
+"""The capacity for the pairs within a radius, until a task finds more."""
+FEW_PAIRS = 1024
 BAND_ROWS = 512
 """Each band of a condensed matrix packs the later rows again, which this many rows of distances repay."""
 SHORT_TILE_TERMS = 2**30
@@ -130,12 +134,12 @@ KEPT_PARTS_BYTES = 2**30
 
 
 class Forced(NamedTuple):
-    engine: str | None = None
-    """One of "dense", "bits", "panel" or "scatter"."""
+    strategy: str | None = None
+    """The name of a strategy to take wherever it gives the right bits."""
     task_cycles: float | None = None
     use_bytes: bool = True
-    pruning: bool | None = None
-    """Turns the tree and the byte screen on wherever they give the right bits, or off."""
+    pruning: bool = True
+    """False leaves out the strategies that skip pairs by a bound."""
 
 
 _FORCED: ContextVar[Forced] = ContextVar("forced", default=Forced())  # noqa: B039 - a tuple cannot change

@@ -84,6 +84,6 @@ class Model:
     def _search_options(self, needs_similarity: bool) -> Options:
         """Return the options for a search, which can skip pairs that will get no weight."""
         options = self.checked_options
-        if needs_similarity and options.definition.strangers_by == "index" and options.min_overlap == 0:
+        if needs_similarity and options.definition.disjoint_are_unrelated and options.min_overlap == 0:
             options = replace(options, min_overlap=1)
         return options

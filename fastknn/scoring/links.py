@@ -77,7 +77,7 @@ def learned_links(likings: Compressed, options: Options, k: int, ridge: float, f
 
 def compares_angles(options: Options) -> bool:
     """Tell whether a metric keeps its meaning when each user's likings are `balanced` to a unit of their own."""
-    return options.definition.missing_in_lists == "zero" and options.definition.degree == 0
+    return options.definition.is_normalized
 
 
 def _narrowed(rows: Compressed) -> Compressed:

@@ -51,7 +51,7 @@ class Reading(NamedTuple):
     @staticmethod
     def of(meaning: Feedback, in_basket: float, options: Options) -> "Reading":
         # Only a metric of degree 0 is the same in any unit.
-        return Reading(meaning, meaning.unit if options.definition.degree == 0 else 1.0, in_basket)
+        return Reading(meaning, meaning.unit if options.definition.is_unitless else 1.0, in_basket)
 
     def likings(self, rated: Compressed) -> Compressed:
         return self.meaning.likings(rated, in_units=self.unit != 1)

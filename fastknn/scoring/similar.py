@@ -135,7 +135,7 @@ class SimilarRows:
         # Where a gap is read as 0, that must stand for indifference.
         if are_opinions and checked.definition.missing_in_lists == "zero":
             self.meaning = ratings.meaning(feedback, neutral)
-            rows = likings_of(ratings, self.meaning, in_units=checked.definition.degree == 0)
+            rows = likings_of(ratings, self.meaning, in_units=checked.definition.is_unitless)
         self.lookup = ratings.user_lookup if by == "user" else ratings.item_lookup
         self.rows = rows if by == "user" else transposed(rows)
         self.index = Index.over(self.rows, checked, lasting=True)

@@ -1,5 +1,21 @@
-"""The distance functions and `Index`, and the loop over tiles beneath them."""
+"""The distance functions and `Index`, and the search beneath them.
 
+One search runs through these modules, each of which imports only from those below it::
+
+    functions.py, index.py   check the input, and state the request
+    replay.py                repeats the kernel calls of a small search for the next query
+    parts/                   cuts what is not all in memory into tiles, for threads or a cluster
+    dispatch.py              runs the cheapest strategy, a slab of queries at a time
+    strategies/              the ways to search: each says whether it applies and what it costs
+    collectors/              keep the top k, the pairs within a radius, or a matrix
+    engine.py                a kernel with its packed rows, cut into tasks
+    request.py, operand.py   what is asked, and the rows that it is asked of
+
+Threads share the work in one of two ways. With many queries, each thread takes a slab of them and does everything
+for it alone. With few, or in a self-join, all threads share each step, and may serve the same query under a lock.
+"""
+
+from .fitting import fit_options
 from .functions import (
     kneighbors,
     pairwise_distances,
@@ -8,25 +24,21 @@ from .functions import (
     radius_neighbors,
 )
 from .index import Index, as_searched
-from .neighbors import Neighbors, ThinOverlapWarning, unfilled, warn_if_thin
+from .neighbors import Neighbors, ThinOverlapWarning, warn_if_thin
 from .operand import Operand
-from .plans.base import Search
-from .settling import settled
-from .tiles.loop import Calls, Request, run_tiles
-from .tiles.nearest import Nearest
-from .tiles.schedule import Tile, grid, most_queries, triangle
+from .parts.remote import RemoteNearest, TileRequest
+from .parts.tiles import Tile, grid, most_queries, triangle
 
 __all__ = [
-    "Calls",
     "Index",
-    "Nearest",
     "Neighbors",
     "Operand",
-    "Request",
-    "Search",
+    "RemoteNearest",
     "ThinOverlapWarning",
     "Tile",
+    "TileRequest",
     "as_searched",
+    "fit_options",
     "grid",
     "kneighbors",
     "most_queries",
@@ -34,9 +46,6 @@ __all__ = [
     "pairwise_overlap",
     "pairwise_similarities",
     "radius_neighbors",
-    "run_tiles",
-    "settled",
     "triangle",
-    "unfilled",
     "warn_if_thin",
 ]

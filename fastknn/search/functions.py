@@ -1,24 +1,25 @@
 """The distance functions, each a search of an index that lives for one call."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ..data import as_rows, summarize_rows
-from ..metrics import METRIC_NAMES, check_options, counting, metric_named
-from ..runtime import progress_bar, run_ranges, thread_count
-from .index import Index, as_queries, as_searched
+from ..data import align_columns, as_rows, summarize_rows
+from ..metrics import METRIC_NAMES, DistanceOptions, check_options, counting, metric_named
+from ..runtime import thread_count
+from .index import Index, as_searched, fill_matrix
 from .neighbors import Neighbors
 from .operand import Operand
 from .outputs import matrix_output
-from .plans import Search
-from .tiles.matrices import fill_matrix
+from .request import AllPairs, Search
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def pairwise_distances(X: Any, Y: Any = None, *, out: np.ndarray | None = None, **options: Any) -> np.ndarray:
+def pairwise_distances(
+    X: Any, Y: Any = None, *, out: np.ndarray | None = None, **options: Unpack[DistanceOptions]
+) -> np.ndarray:
     """Return the distance from each row of X to each row of Y, over the columns that both have.
 
     Parameters
@@ -65,7 +66,7 @@ def pairwise_distances(X: Any, Y: Any = None, *, out: np.ndarray | None = None, 
 
 
 def pairwise_similarities(
-    X: Any, Y: Any = None, *, metric: str = "pearson", out: np.ndarray | None = None, **options: Any
+    X: Any, Y: Any = None, *, out: np.ndarray | None = None, **options: Unpack[DistanceOptions]
 ) -> np.ndarray:
     """Return the similarity of each row of X to each row of Y.
 
@@ -81,18 +82,12 @@ def pairwise_similarities(
     ndarray of shape (queries, rows)
         NaN where undefined. Correlations and cosines run from -1 to 1.
     """
+    metric = options.setdefault("metric", "pearson")
     if (unrelated := check_options(metric=metric).definition.unrelated) is None:
         names = " or ".join(repr(name) for name in METRIC_NAMES if metric_named(name).unrelated is not None)
         raise ValueError(f"metric must be {names} for similarities; for {metric!r} use pairwise_distances")
-    distances = pairwise_distances(X, Y, out=out, metric=metric, **options)
-    # In the order of memory and in short steps, as the result may be a file larger than memory.
-    lines = distances.T if distances.flags.f_contiguous else distances
-
-    def turn(first: int, stop: int) -> None:
-        np.subtract(unrelated, lines[first:stop], out=lines[first:stop])
-
-    run_ranges(turn, len(lines), 2 * lines.size, thread_count(options.get("n_jobs")))
-    return distances
+    index, queries = _index(X, Y, options)
+    return index._matrix(queries, out, unrelated)
 
 
 def pairwise_overlap(
@@ -112,16 +107,16 @@ def pairwise_overlap(
     options = check_options(n_jobs=n_jobs, progress=progress)
     n_threads, name = thread_count(options.n_jobs), "X" if Y is None else "Y"
     matrix = as_rows(X if Y is None else Y, name)
-    rows = Operand(matrix, summarize_rows(matrix, name, n_threads))
-    search = Search(rows if Y is None else as_queries(X, matrix, n_threads), rows, counting(), n_threads)
+    queries = rows = Operand(matrix, summarize_rows(matrix, name, n_threads))
+    if Y is not None:
+        matrix = align_columns(as_rows(X, "X", allow_1d=True), matrix)
+        queries = Operand(matrix, summarize_rows(matrix, "X", n_threads))
+    search = Search(queries, rows, counting(options), AllPairs(), n_threads, self_join=Y is None)
     remedy = "pass fewer rows of X at a time, or take the overlap that kneighbors returns"
-    out = matrix_output(None, search, remedy)
-    with progress_bar(len(out), options.progress) as advance:
-        fill_matrix(search, out, advance)
-    return out
+    return fill_matrix(search, matrix_output(None, search, remedy))
 
 
-def kneighbors(X: Any, Y: Any = None, *, k: int = 10, **options: Any) -> Neighbors:
+def kneighbors(X: Any, Y: Any = None, *, k: int = 10, **options: Unpack[DistanceOptions]) -> Neighbors:
     """Find the k nearest rows of Y for each row of X, without ever holding all distances.
 
     Parameters
@@ -152,7 +147,9 @@ def kneighbors(X: Any, Y: Any = None, *, k: int = 10, **options: Any) -> Neighbo
     return index.kneighbors(queries, k=k)
 
 
-def radius_neighbors(X: Any, Y: Any = None, *, radius: float, **options: Any) -> "csr_array":
+def radius_neighbors(
+    X: Any, Y: Any = None, *, radius: float, **options: Unpack[DistanceOptions]
+) -> "csr_array":
     """Find all rows of Y within a distance of each row of X.
 
     Parameters
@@ -171,9 +168,10 @@ def radius_neighbors(X: Any, Y: Any = None, *, radius: float, **options: Any) ->
     return index.radius_neighbors(queries, radius=radius)
 
 
-def _index(X: Any, Y: Any, options: dict[str, Any]) -> tuple[Index, Any]:
-    """Return an index of the rows to search among, and the queries: None if they are those rows."""
+def _index(X: Any, Y: Any, options: DistanceOptions) -> tuple[Index, Any]:
+    """Return an index of the rows to search among, and the queries: None if there is no Y."""
     if X is None:
         raise TypeError("X is None; pass the rows to compare, as an array, a sparse matrix or a frame")
     checked, name, given = check_options(**options), *(("X", X) if Y is None else ("Y", Y))
-    return Index.over(as_searched(given, checked, name), checked, name), None if Y is None else X
+    rows = as_searched(given, checked, name)
+    return Index.over(rows, checked, name), None if Y is None else rows if X is Y else X

@@ -1,29 +1,33 @@
 """`Index`: rows that are checked and packed once, and searched many times."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ..data import (
-    Matrix,
-    align_columns,
-    as_rows,
-    summarize_rows,
-    with_codes,
-    with_codes_of,
+from ..data import Dense, Matrix, align_columns, as_rows, summarize_rows, with_codes, with_codes_of
+from ..metrics import DistanceOptions, Options, check_options, choose_arithmetic
+from ..runtime import (
+    Advance,
+    check_amount,
+    check_count,
+    check_real,
+    progress_bar,
+    thread_count,
+    tuning,
+    unreported,
 )
-from ..metrics import Options, check_options, choose_arithmetic
-from ..runtime import check_amount, check_count, check_real, progress_bar, thread_count
-from .neighbors import Neighbors, check_values_vary, warn_if_thin
+from .collectors import Collector, MatrixCollector, NearestCollector, WithinCollector
+from .fitting import default_prior, fit_options
+from .neighbors import Neighbors, check_values_vary, may_be_thin, warn_if_thin
 from .operand import Operand
 from .outputs import condensed_output, matrix_output
-from .plans import Search
-from .settling import default_prior, settled
-from .tiles.matrices import fill_condensed, fill_matrix, map_blocks
-from .tiles.nearest import find_nearest
-from .tiles.within import find_within
+from .parts.blocks import fill_condensed, fill_in_strips, is_written_in_place, map_blocks
+from .parts.mapped import run_anywhere
+from .replay import Recordings
+from .request import AllPairs, Goal, Nearest, Search, Within
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -57,7 +61,7 @@ class Index:
     array([[1, 0]])
     """
 
-    def __init__(self, Y: Any, **options: Any) -> None:
+    def __init__(self, Y: Any, **options: Unpack[DistanceOptions]) -> None:
         checked = check_options(**options)
         rows = as_searched(Y, checked, "Y")
         self._hold(rows if rows is Y else rows.copy(), checked, "Y", lasting=True)
@@ -72,7 +76,10 @@ class Index:
     def _hold(self, rows: Matrix, options: Options, name: str, lasting: bool) -> None:
         self.shape = rows.shape
         self._rows = Operand(rows, summarize_rows(rows, name, thread_count(options.n_jobs)), lasting)
-        self.options = settled(options, rows, self._rows.summary, self._each_part)
+        self.options = fit_options(options, rows, self._rows.summary, self._each_part)
+        self._prior: float | None = None
+        self._recordings = Recordings()
+        self._replays = lasting and not options.progress and not self._rows.is_mapped
 
     def _each_part(self, measure: Callable[[Matrix], Any]) -> list:
         return [measure(self._rows.matrix)]
@@ -84,7 +91,9 @@ class Index:
 
     def prior(self) -> float:
         """Return the typical difference between unrelated values: the option, or else an estimate from Y."""
-        return self._rows.packed("prior", partial(default_prior, self.options, self._each_part))
+        if self._prior is None:
+            self._prior = default_prior(self.options, self._each_part)
+        return self._prior
 
     def kneighbors(
         self, X: Any = None, *, k: int = 10, allowed: Any = None, exclude: Any = None
@@ -106,20 +115,20 @@ class Index:
         Neighbors
             `distances`, `indices` and `overlap`, each of shape (queries, k).
         """
-        k, search = check_count(k, "k"), self._search(X, allowed)
-        excluded = self._excluded(search, exclude)
-        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
-            neighbors = find_nearest(search, k, excluded, advance)
-        if self.options.warns_if_thin:
-            warn_if_thin(neighbors, search.queries.matrix.lengths)
+        goal = Nearest(check_count(k, "k"))
+        neighbors = self._find(X, goal, allowed, exclude)
+        if self.options.warns_if_thin and may_be_thin(neighbors, self.shape[1]):
+            warn_if_thin(neighbors, self._queries(X).lengths)
         return neighbors
 
-    def radius_neighbors(self, X: Any = None, *, radius: float, exclude: Any = None) -> "csr_array":
+    def radius_neighbors(
+        self, X: Any = None, *, radius: float, allowed: Any = None, exclude: Any = None
+    ) -> "csr_array":
         """Find all rows of Y within a distance of each query.
 
         Parameters
         ----------
-        X, exclude
+        X, allowed, exclude
             As for `kneighbors`.
         radius : float
             Rows at exactly this distance are included.
@@ -131,11 +140,7 @@ class Index:
         """
         if not (self.options.definition.may_be_negative and check_real(radius, "radius") < 0):
             radius = check_amount(radius, "radius", finite=False)
-        search = self._search(X)
-        with np.errstate(over="ignore"):
-            radius = float(search.arithmetic.result.type(radius))  # As `distances <= radius` would round it.
-        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
-            return find_within(search, radius, self._excluded(search, exclude), advance)
+        return self._find(X, Within(radius), allowed, exclude)
 
     def distances(self, X: Any = None, *, out: np.ndarray | None = None) -> np.ndarray:
         """Return the distance from each query to every row of Y.
@@ -152,11 +157,7 @@ class Index:
         ndarray of shape (queries, rows)
             NaN where the distance is undefined.
         """
-        search = self._search(X)
-        out = matrix_output(out, search)
-        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
-            fill_matrix(search, out, advance)
-        return out
+        return self._find(X, AllPairs()) if out is None else self._matrix(X, out, None)
 
     def map_distances(self, X: Any, consume: Callable[[int, np.ndarray], object]) -> None:
         """Pass the rows of `distances(X)` to a function, a bounded block at a time.
@@ -169,27 +170,61 @@ class Index:
             Called as ``consume(first_query, block)``, from several threads and in any order. The block
             is C-ordered, of shape (some queries, rows), and the function's own to change or keep.
         """
-        search = self._search(X)
-        with progress_bar(search.queries.n_rows, self.options.progress) as advance:
+        search = self._search(X, AllPairs())
+        with progress_for(search) as advance:
             map_blocks(search, consume, advance)
 
     def condensed(self, out: np.ndarray | None = None) -> np.ndarray:
         """Return the distances between Y's rows, of shape (rows · (rows − 1) / 2,), in SciPy's order."""
-        search = self._search(None)
+        search = self._search(None, AllPairs())
         out = condensed_output(out, search)
-        with progress_bar(self.shape[0] / 2, self.options.progress) as advance:
+        with progress_bar(search.n_pairs, self.options.progress) as advance:
             fill_condensed(search, out, advance)
         return out
 
-    def _search(self, X: Any, allowed: Any = None) -> Search:
-        rows, n_threads = self._rows, thread_count(self.options.n_jobs)
-        if X is not None and self.options.definition.takes_categories:
-            X = with_codes_of(X, rows.matrix)
-        queries = rows if X is None else as_queries(X, rows.matrix, n_threads)
+    def _matrix(self, X: Any, out: np.ndarray | None, unrelated: float | None) -> np.ndarray:
+        """Return the distances or, given the distance of `unrelated` rows, the similarities."""
+        search = self._search(X, AllPairs())
+        return fill_matrix(search, matrix_output(out, search), unrelated)
+
+    def _find(self, X: Any, goal: Goal, allowed: Any = None, exclude: Any = None) -> Any:
+        """Return the result of a search, by replaying an earlier one of its kind if there is one."""
+        if X is not None and (type(X) is not np.ndarray or self._rows.matrix.categories):
+            X = self._queries(X)
+        values, kind = X.values if type(X) is Dense else X, None
+        is_plain = type(values) is np.ndarray and values.dtype.kind in "fiu"
+        if is_plain and allowed is None and exclude is None and self._replays:
+            kind = type(goal), goal, values.shape, values.dtype, tuning.current()
+            if (result := self._recordings.replay(kind, values)) is not None:
+                return result
+
+        search = self._search(X, goal, allowed)
+        excluded = self._excluded(search, exclude, excludes_self=X is None)
+        with progress_for(search) as advance:
+            collector = _new_collector(search, excluded, advance)
+            choice = run_anywhere(search, collector)
+        if kind and choice:
+            self._recordings.note(kind, choice, partial(_new_collector, search, None, unreported))
+        return collector.result()
+
+    def _queries(self, X: Any) -> Matrix:
+        """Check X, and give it the columns of the rows."""
+        rows = self._rows.matrix
+        if X is None or X is rows:
+            return rows
+        if self.options.definition.takes_categories:
+            X = with_codes_of(X, rows)
+        return align_columns(as_rows(X, "X", allow_1d=True), rows)
+
+    def _search(self, X: Any, goal: Goal, allowed: Any = None) -> Search:
+        rows, matrix, n_threads = self._rows, self._queries(X), thread_count(self.options.n_jobs)
+        queries = rows if matrix is rows.matrix else Operand(matrix, summarize_rows(matrix, "X", n_threads))
         arithmetic = choose_arithmetic(self.options, self.shape[1], queries.summary, rows.summary)
+        if isinstance(goal, Within):
+            with np.errstate(over="ignore"):  # Rounded as `distances <= radius` would round it.
+                goal = Within(float(arithmetic.result.type(goal.radius)))
         allowed = None if allowed is None else self._check_allowed(allowed)
-        history: dict = rows.packed("history", dict)
-        return Search(queries, rows, arithmetic, n_threads, allowed, options=self.options, history=history)
+        return Search(queries, rows, arithmetic, goal, n_threads, allowed, self_join=queries is rows)
 
     def _check_allowed(self, allowed: Any) -> np.ndarray:
         mask = np.asarray(allowed)
@@ -201,10 +236,10 @@ class Index:
             raise ValueError(
                 f"allowed must have the shape ({self.shape[0]},), one flag for each row of Y, not {mask.shape}"
             )
-        return mask
+        return np.ascontiguousarray(mask, bool)
 
-    def _excluded(self, search: Search, exclude: Any) -> np.ndarray | None:
-        if search.queries is search.rows:
+    def _excluded(self, search: Search, exclude: Any, excludes_self: bool) -> np.ndarray | None:
+        if excludes_self:
             if exclude is not None:
                 raise ValueError("exclude needs an X; without one, each row already excludes itself")
             return np.arange(self.shape[0])
@@ -228,7 +263,24 @@ def as_searched(Y: Any, options: Options, name: str) -> Matrix:
     return rows
 
 
-def as_queries(X: Any, rows: Matrix, n_threads: int) -> Operand:
-    """Check X, and give it the columns of `rows`."""
-    matrix = align_columns(as_rows(X, "X", allow_1d=True), rows)
-    return Operand(matrix, summarize_rows(matrix, "X", n_threads))
+def progress_for(search: Search) -> AbstractContextManager[Advance]:
+    return progress_bar(search.queries.n_rows * search.rows.n_rows, search.arithmetic.options.progress)
+
+
+def fill_matrix(search: Search, out: np.ndarray, unrelated: float | None = None) -> np.ndarray:
+    """Write all distances into `out`, or else `unrelated` less them, and return it."""
+    with progress_for(search) as advance:
+        if is_written_in_place(out):
+            run_anywhere(search, MatrixCollector(np.asarray(out), unrelated, advance))
+        else:
+            fill_in_strips(search, np.asarray(out), unrelated, advance)
+    return out
+
+
+def _new_collector(search: Search, excluded: np.ndarray | None, advance: Advance) -> Collector:
+    n_queries, goal, dtype = search.queries.n_rows, search.goal, search.arithmetic.result
+    if isinstance(goal, Nearest):
+        return NearestCollector(n_queries, goal.k, dtype, excluded, advance)
+    if isinstance(goal, Within):
+        return WithinCollector((n_queries, search.rows.n_rows), goal.radius, dtype, excluded, advance)
+    return MatrixCollector(matrix_output(None, search), advance=advance)

@@ -12,7 +12,7 @@ from ..spelling import option, option_name
 
 _THIN_OVERLAP = 2
 _FULL_QUERY = 10
-_GLANCE, _FEWEST_VALUES, _STRAY_SHARE = 251, 4, 0.02
+_SAMPLE, _FEWEST_VALUES, _STRAY_SHARE = 251, 4, 0.02
 
 
 class Neighbors(NamedTuple):
@@ -36,7 +36,7 @@ class ThinOverlapWarning(UserWarning):
     """The nearest rows share so few columns with their queries that they are near mostly by chance."""
 
 
-def room_for(n_queries: int, k: int, dtype: np.dtype) -> Neighbors:
+def allocate(n_queries: int, k: int, dtype: np.dtype) -> Neighbors:
     """Return a result that is yet to be written, or refuse one that cannot fit."""
     shape, n_bytes = (n_queries, k), n_queries * k * (dtype.itemsize + 32)
     if not is_affordable(n_bytes, 0):
@@ -45,34 +45,36 @@ def room_for(n_queries: int, k: int, dtype: np.dtype) -> Neighbors:
     return Neighbors(np.empty(shape, dtype), np.empty(shape, np.int64), np.empty(shape, np.int64))
 
 
-def unfilled(n_queries: int, k: int, dtype: np.dtype) -> Neighbors:
-    """Return a result in which no slot is filled."""
-    neighbors = room_for(n_queries, k, dtype)
-    neighbors.distances[:], neighbors.indices[:], neighbors.overlap[:] = np.inf, -1, 0
-    return neighbors
-
-
 def check_values_vary(rows: Matrix, options: Options, name: str) -> None:
     """Refuse to skip gaps by default where they hold all the information, as in a table of clicks."""
-    if options.missing_chosen or options.shrinkage or options.definition.sees_presence:
+    if options.missing_chosen or options.shrinkage:
         return
     values = rows.values
     is_sparse = values.size < rows.shape[0] * rows.shape[1]
-    for size in _GLANCE, _GLANCE**2:  # Most input is settled at the first glance.
+    for size in _SAMPLE, _SAMPLE**2:  # The first sample settles most input.
         sample = values.flat[:: values.size // size or 1]
         present = sample[sample == sample]
         if not present.size or not (is_sparse or 2 * present.size < sample.size):
             return
+        if (present := options.definition.as_compared(present)) is None:
+            return
         usual = np.sort(present)[present.size // 2]
-        if np.count_nonzero(present != usual) > _STRAY_SHARE * present.size + (size == _GLANCE):
+        if np.count_nonzero(present != usual) > _STRAY_SHARE * present.size + (size == _SAMPLE):
             return
     # Any other single value may be a toy's, unless the metric is blind to it.
     if present.size >= _FEWEST_VALUES and (usual == 1 or (usual and options.definition.unrelated == 1)):
+        verb = "is" if present.dtype == values.dtype else "counts as"
         raise ValueError(
-            f"every value of {name}, or nearly, is {usual:g}, so the columns that two rows share "
+            f"every value of {name}, or nearly, {verb} {usual:g}, so the columns that two rows share "
             f"cannot tell them apart; for clicks or purchases pass {option('missing', 'zero')}, "
             f"or {option('missing', 'skip')} to compare only those columns anyway"
         )
+
+
+def may_be_thin(neighbors: Neighbors, n_columns: int) -> bool:
+    """Rule out most results quickly: those of short rows, and a single query whose neighbours share enough."""
+    overlap = neighbors.overlap
+    return n_columns >= _FULL_QUERY and (len(overlap) != 1 or min(overlap[0].tolist()) <= _THIN_OVERLAP)
 
 
 def warn_if_thin(neighbors: Neighbors, query_lengths: Callable[[], np.ndarray]) -> None:

@@ -1,4 +1,4 @@
-"""Room for a whole matrix of results: made if it fits, or checked if the caller brings it."""
+"""The array for a whole matrix of results: made if it fits, or checked if the caller brings it."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import require_memory, reserve_disk
-from .plans import Search
+from .request import Search
 
 
 def matrix_output(

@@ -17,12 +17,14 @@ def span(entries: Entries, position: Lanes) -> tuple:
 
 
 @kernel
-def sum_entries(metric: Any, entries: Entries, ids: np.ndarray, scale: float, totals: np.ndarray) -> None:
+def sum_entries(
+    metric: Any, entries: Entries, ids: np.ndarray, scale: float, totals: np.ndarray, first: int, stop: int
+) -> None:
     """Write the own totals of the row at each position, its values scaled, rounding just as the engines would."""
-    for position in range(ids.size):
+    for position in range(first, stop):
         sums = _empty_totals(metric, totals)
-        start, stop = span(entries, ids[position])
-        for entry in range(start, stop):
+        start, end = span(entries, ids[position])
+        for entry in range(start, end):
             sums = _step_totals(metric, sums, entries, entry, scale)
         _write_totals(sums, totals, position)
 
@@ -60,27 +62,3 @@ def arrange(
 def _copy(source: Entries, entry: Lanes, scale: Lanes, target: Entries, slot: Lanes) -> None:
     target.columns.store(slot, source.columns.load(entry))
     target.values.store(slot, source.values.load(entry) * scale)
-
-
-@kernel
-def transpose(entries: Entries, by_column: Entries) -> None:
-    """Fill in the rows that have each column, in rising order. `by_column.starts` arrives as zeros."""
-    starts = by_column.starts
-    for entry in range(entries.columns.size):
-        starts[entries.columns[entry]] += 1
-    for column in range(1, starts.size):
-        starts[column] += starts[column - 1]
-    # Backwards, which moves each column's end down to its start.
-    for position in range(entries.starts.size - 2, -1, -1):
-        start, stop = span(entries, position)
-        for entry in range(start, stop):
-            _prepend(entries, entry, position, by_column)
-
-
-@traced
-def _prepend(entries: Entries, entry: Lanes, position: Lanes, by_column: Entries) -> None:
-    column = entries.columns.load(entry)
-    slot = by_column.starts.load(column) - 1
-    by_column.starts.store(column, slot)
-    by_column.columns.store(slot, position)
-    by_column.values.store(slot, entries.values.load(entry))

@@ -24,13 +24,20 @@ class Panels(NamedTuple):
     presence: Any
     """Shape (panels, words, lanes): a bit for each value that is present."""
 
+    def facing(self, metric: Any, x: Lanes, first: Lanes, step: Lanes) -> Lanes:
+        """Return the values that a broadcast row's x meets, in the panel that starts at position `first`."""
+        return load_panel(self.values, first, step)
+
 
 class Coding(NamedTuple):
-    """A value is packed as (value − its row's center) · scale, and a missing one as its row's blank."""
+    """A value is packed as (value − its row's center) · scale, and a missing one as `blank`.
+
+    A blank of 0 says that gaps read as 0, and so they lose the center too.
+    """
 
     centers: Any
     scale: Any
-    blanks: Any
+    blank: Any
 
 
 def offset_of(array: Any, position: Lanes, place: Lanes, n_lanes: int, per_lane: int = 1) -> Lanes:
@@ -46,7 +53,7 @@ def load_panel(array: Any, first: Lanes, place: Lanes) -> Lanes:
     )
 
 
-def load_row(array: Any, top: Lanes, row: int, place: Lanes) -> Lanes:
+def load_row(array: Any, top: Lanes, row: Lanes | int, place: Lanes) -> Lanes:
     """Load one step or word of position `top + row`, which lies in the panel of `top`, into every lane."""
     n_lanes, per_lane = lanes_of(array.dtype), values_per_lane(array.dtype)
     loaded = array.load(offset_of(array, top, place, n_lanes, per_lane) + row * per_lane, per_lane)
@@ -55,19 +62,17 @@ def load_row(array: Any, top: Lanes, row: int, place: Lanes) -> Lanes:
 
 @kernel
 def pack_panels(
-    rows: Rows, coding: Coding, n_columns: int, squares: tuple, panels: Panels, first: int, stop: int
+    rows: Rows, coding: Coding, n_columns: int, panels: Panels, skipped: int, first: int, stop: int
 ) -> None:
-    """Pack the rows from `first` to `stop` into panels that were zeros, and whose `presence` still is.
-
-    `squares` gives the numbers of leading rows and columns that are left to `pack_squares`.
-    """
-    for row in range(first, stop):
-        start, center, blank = rows.starts[row], coding.centers[row], coding.blanks[row]
+    """Pack rows after the `skipped` ones, a value at a time. For compressed rows, `presence` must be zeros."""
+    for row in range(skipped + first, skipped + stop):
+        start, center = rows.starts[row], coding.centers[row]
+        blank = _blank(coding, center)
         if rows.starts[row + 1] - start < n_columns:
             for column in range(n_columns):
                 _place(panels, row, column, blank)
         word = bits = 0
-        for entry in range(start + squares[1] * (row < squares[0]), rows.starts[row + 1]):
+        for entry in range(start, rows.starts[row + 1]):
             column, value = column_at(rows, entry, start), value_at(rows, entry)
             _place(panels, row, column, _coded(value, center, coding.scale, blank))
             word, bits = _mark(panels, row, column, value, word, bits)
@@ -75,10 +80,10 @@ def pack_panels(
 
 @kernel
 def pack_squares(values: np.ndarray, coding: Coding, panels: Panels, first: int, stop: int) -> None:
-    """After `pack_panels`, add every whole square of dense rows that is as high and as wide as a vector."""
+    """Pack whole panels of dense rows, by squares as wide as a vector. The last may read past the end of a row."""
     n_lanes = panels.presence.shape[2]
     for top in range(first, stop - n_lanes + 1, n_lanes):
-        for left in range(0, values.shape[1] - n_lanes + 1, n_lanes):
+        for left in range(0, values.shape[1], n_lanes):
             _pack_square(values, coding, panels, top, left)
 
 
@@ -92,15 +97,24 @@ def _pack_square(values: Any, coding: Coding, panels: Panels, top: Lanes, left: 
     # The next panel's rows, in their order in memory. The CPU cannot foresee so many short runs at once.
     for ahead in range(0, n_lanes**2, _LINE_BYTES // values.dtype.itemsize):
         values.prefetch((top + n_lanes) * values.shape[1] + left * n_lanes + ahead)
-    centers, blanks = coding.centers.load(top, n_lanes), coding.blanks.load(top, n_lanes)
+    centers = coding.centers.load(top, n_lanes)
+    blanks = _blank(coding, centers)
     coded = [code(column, centers, coding.scale, blanks) for column in columns]
-    for step in range(n_lanes // per_lane):
-        lanes = coded[step] if per_lane == 1 else _as_bytes(coded[step * per_lane : (step + 1) * per_lane])
-        packed.store(offset_of(packed, top, left // per_lane + step, n_lanes, per_lane), lanes)
+    n_left = values.shape[1] - left
+    # The last step first, so that one past the end of the rows lands where a real one then overwrites it.
+    for step in reversed(range(n_lanes // per_lane)):
+        if per_lane == 1:
+            lanes = coded[step]
+        else:
+            places = range(step * per_lane, (step + 1) * per_lane)
+            lanes = _as_bytes([where(n_left > place, coded[place], 0) for place in places])
+        at = smaller(left // per_lane + step, packed.shape[1] - 1)
+        packed.store(offset_of(packed, top, at, n_lanes, per_lane), lanes)
     bits = reduce(or_, ((each == each).to(presence.dtype) << place for place, each in enumerate(columns)))
+    bits = bits & bits.like((left.like(1) << smaller(n_left, n_lanes)) - 1)
     word_bits = 8 * presence.dtype.itemsize
-    word = offset_of(presence, top, left // word_bits, n_lanes)
-    presence.store(word, presence.load(word, n_lanes) | bits << bits.like(left % word_bits))
+    word, shift = offset_of(presence, top, left // word_bits, n_lanes), left % word_bits
+    presence.store(word, where(shift > 0, presence.load(word, n_lanes), 0) | bits << bits.like(shift))
 
 
 def _as_bytes(columns: list[Lanes]) -> Lanes:
@@ -108,6 +122,11 @@ def _as_bytes(columns: list[Lanes]) -> Lanes:
     return reduce(or_, ((each.to(np.int32) & 255) << 8 * place for place, each in enumerate(columns))).view(
         np.int8
     )
+
+
+@traced
+def _blank(coding: Coding, center: Lanes) -> Lanes:
+    return where(coding.blank == 0, 0 - center, coding.blank)
 
 
 def code(values: Lanes, center: Lanes, scale: Lanes, blank: Lanes) -> Lanes:
@@ -139,14 +158,14 @@ def _mark(panels: Panels, row: Lanes, column: Lanes, value: Lanes, last_word: La
 
 @kernel
 def sum_panels(metric: Any, panels: Panels, chunk: int, totals: np.ndarray, first: int, stop: int) -> None:
-    """Add each row's own totals to zeros, rounding just as `dense_tiles` would."""
+    """Write each row's own totals, rounding just as `dense_tiles` would."""
     n_steps = panels.values.shape[1]
     for left in range(first, stop, panels.presence.shape[2]):
         for done in range(0, n_steps, chunk):
             sums = _empty_totals(metric, panels)
             for column in range(done, chunk_end(done, chunk, n_steps)):
                 sums = _step_totals(metric, sums, panels, left, column)
-            _add_totals(sums, totals, left)
+            _add_totals(sums, totals, left, done)
 
 
 @traced
@@ -165,7 +184,7 @@ def _step_totals(metric: Any, sums: tuple, panels: Panels, left: Lanes, column: 
 
 
 @traced
-def _add_totals(sums: tuple, totals: Any, left: Lanes) -> None:
+def _add_totals(sums: tuple, totals: Any, left: Lanes, done: Lanes) -> None:
     for each, total in enumerate(sums):
         at = each * totals.shape[1] + left
-        totals.store(at, totals.load(at, total.count) + total)
+        totals.store(at, where(done > 0, totals.load(at, total.count), 0) + total)

@@ -1,7 +1,7 @@
-"""The sparse panel engine: a panel of rows is spread out densely, and compressed singles stream past it.
+"""The sparse panel engine: a panel of rows is spread out densely, and compressed rows stream past it.
 
-A pair costs the length of its single. When rows meet each other they are sorted by length, so that
-the single is the shorter one. With bytes, one step takes four of the single's entries at once.
+A pair costs the length of its broadcast row. In a self-join the rows are sorted by length, so that this is the
+shorter one. With bytes, one step takes four of its entries at once.
 """
 
 import math
@@ -15,8 +15,9 @@ from ..simd import cpu
 from ..simd.lanes import Lanes, constant, where
 from ..simd.tracing import traced
 from ..summing import Shared
+from .arguments import KernelArgs, bottom_before, carried, step
 from .entries import span
-from .meeting import Meeting, carried, deliver, last_single, screen, step
+from .offering import any_in_reach, offer
 from .storage import blank_of, lanes_of, spill, unspill, values_per_lane, zero_sum
 
 _MOST_VECTORS = 4
@@ -25,7 +26,7 @@ _SHUFFLE_BYTES = 16
 """Interleaving is one instruction only within each 16 bytes of a vector."""
 
 
-class PanelRoom(NamedTuple):
+class PanelWorkspace(NamedTuple):
     """One thread's panel. It holds only the columns that its rows have, and so stays in the cache."""
 
     slots: Any
@@ -42,59 +43,52 @@ def panel_vectors(n_sums: int, dtype: np.dtype) -> int:
 
 
 @kernel
-def sparse_panels(meeting: Meeting, singles: Entries, lanes: Entries, scratch: PanelRoom) -> None:
+def sparse_panels(args: KernelArgs, x_rows: Entries, y_rows: Entries, workspace: PanelWorkspace) -> None:
     """Offer every pair of the task."""
-    slots, panel, spilled = scratch
-    task, (n_vectors, n_lanes, per_step) = meeting.task, _shape(meeting, panel)
-    left = task.first_lane
-    while left < task.stop_lane:
+    slots, panel, spilled = workspace
+    task, (n_vectors, n_lanes, per_step) = args.task, _shape(args, panel)
+    left = task.left
+    while left < task.right:
         right, n_slots = left + n_vectors * n_lanes, 1
         for position in range(left, right):
-            start, stop = span(lanes, position)
+            start, stop = span(y_rows, position)
             for entry in range(start, stop):
-                n_slots = _spread(meeting, scratch, n_slots, lanes, entry, position - left)
-        # The longest singles first: they are most like the lanes, and tighten their limits soonest.
-        single = last_single(meeting, right)
-        while single > task.first_single:
-            single -= 1
-            if _is_left_out(meeting, single):
-                continue
-            tile = _empty_tile(meeting, panel)
-            entry, stop = span(singles, single)
+                n_slots = _spread(args, workspace, n_slots, y_rows, entry, position - left)
+        # The longest broadcast rows first: they are most like the lanes, and tighten their limits soonest.
+        x_row = bottom_before(args, right)
+        while x_row > task.top:
+            x_row -= 1
+            tile = _empty_tile(args, panel)
+            entry, stop = span(x_rows, x_row)
             while entry < stop:
-                tile = _step_tile(meeting, tile, scratch, singles, entry)
+                tile = _step_tile(args, tile, workspace, x_rows, entry)
                 entry += per_step
             spill(tile, spilled)
             for vector in range(n_vectors):
                 first, (sums, overlap) = left + vector * n_lanes, _cell(tile, spilled, vector)
-                if screen(meeting, single, first, sums, overlap):
-                    deliver(meeting, meeting.originals, single, first, sums, overlap)
-        for entry in range(lanes.starts[left], lanes.starts[right]):
-            slots[lanes.columns[entry]] = 0
+                if any_in_reach(args, x_row, first, sums, overlap):
+                    offer(args, args.fallback, x_row, first, sums, overlap)
+        for entry in range(y_rows.starts[left], y_rows.starts[right]):
+            slots[y_rows.columns[entry]] = 0
         left = right
 
 
 @traced
-def _shape(meeting: Meeting, panel: Any) -> tuple[int, int, int]:
-    return panel_vectors(carried(meeting), panel.dtype), lanes_of(panel.dtype), values_per_lane(panel.dtype)
+def _shape(args: KernelArgs, panel: Any) -> tuple[int, int, int]:
+    return panel_vectors(carried(args), panel.dtype), lanes_of(panel.dtype), values_per_lane(panel.dtype)
 
 
-def _width(meeting: Meeting, panel: Any) -> int:
-    return math.prod(_shape(meeting, panel)[:2])
-
-
-@traced
-def _is_left_out(meeting: Meeting, single: Lanes) -> Lanes:
-    return meeting.singles.ids.load(single) < 0
+def _width(args: KernelArgs, panel: Any) -> int:
+    return math.prod(_shape(args, panel)[:2])
 
 
 @traced
 def _spread(
-    meeting: Meeting, scratch: PanelRoom, n_slots: Lanes, lanes: Entries, entry: Lanes, row: Lanes
+    args: KernelArgs, workspace: PanelWorkspace, n_slots: Lanes, y_rows: Entries, entry: Lanes, row: Lanes
 ) -> Lanes:
     """Put one value in its column's slot, which may be a new one. Return the number of slots in use."""
-    slots, panel, _ = scratch
-    column, width = lanes.columns.load(entry), _width(meeting, panel)
+    slots, panel, _ = workspace
+    column, width = y_rows.columns.load(entry), _width(args, panel)
     is_new = slots.load(column) == 0
     slot = where(is_new, n_slots, slots.load(column))
     slots.store(column, slot)
@@ -103,27 +97,29 @@ def _spread(
         # The place from which `_interleave` brings a row to its own lane.
         vector, lane = row // lanes_of(panel.dtype), row % lanes_of(panel.dtype)
         row = lane // 4 * _SHUFFLE_BYTES + vector * 4 + lane % 4
-    panel.store(slot * width + row, lanes.values.load(entry))
+    panel.store(slot * width + row, y_rows.values.load(entry))
     return n_slots + is_new
 
 
 @traced
-def _empty_tile(meeting: Meeting, panel: Any) -> list:
+def _empty_tile(args: KernelArgs, panel: Any) -> list:
     zero = zero_sum(panel.dtype)
-    return [[zero] * carried(meeting) + [zero.view(f"i{zero.dtype.itemsize}")]] * _shape(meeting, panel)[0]
+    return [[zero] * carried(args) + [zero.view(f"i{zero.dtype.itemsize}")]] * _shape(args, panel)[0]
 
 
 @traced
-def _step_tile(meeting: Meeting, tile: tuple, scratch: PanelRoom, singles: Entries, entry: Lanes) -> list:
-    slots, panel, _ = scratch
-    n_vectors, n_lanes, per_step = _shape(meeting, panel)
-    # The singles come in falling order, which the CPU does not foresee.
-    singles.columns.prefetch(entry - _PREFETCH_ENTRIES)
-    singles.values.prefetch(entry - _PREFETCH_ENTRIES)
-    columns = [singles.columns.load(entry + each) for each in range(per_step)]
-    offsets = [slots.load(column).to(np.int64) * _width(meeting, panel) for column in columns]
+def _step_tile(
+    args: KernelArgs, tile: tuple, workspace: PanelWorkspace, x_rows: Entries, entry: Lanes
+) -> list:
+    slots, panel, _ = workspace
+    n_vectors, n_lanes, per_step = _shape(args, panel)
+    # The broadcast rows come in falling order, which the CPU does not foresee.
+    x_rows.columns.prefetch(entry - _PREFETCH_ENTRIES)
+    x_rows.values.prefetch(entry - _PREFETCH_ENTRIES)
+    columns = [x_rows.columns.load(entry + each) for each in range(per_step)]
+    offsets = [slots.load(column).to(np.int64) * _width(args, panel) for column in columns]
     x = (
-        singles.values.load(entry, per_step)
+        x_rows.values.load(entry, per_step)
         .view(zero_sum(panel.dtype).dtype)
         .repeated(n_lanes)
         .view(panel.dtype)
@@ -139,7 +135,7 @@ def _step_tile(meeting: Meeting, tile: tuple, scratch: PanelRoom, singles: Entri
         # Alone, y would be compared with 0, which takes a register that Pearson's sums need on AVX2.
         shared = Shared.of(y, x if y.is_float and not cpu.HAS_MASKS else None)
         overlap = overlap + shared.mask if y.is_float else shared.add(overlap, x.like(1))
-        stepped.append([*step(meeting, tuple(sums), x, y, shared, columns[0]), overlap])
+        stepped.append([*step(args, tuple(sums), x, y, shared, columns[0]), overlap])
     return stepped
 
 

@@ -13,8 +13,9 @@ from ..compressed import Entries
 from ..jit import inline, kernel
 from ..simd.lanes import Lanes, constant, joined, transposed, where
 from ..simd.tracing import traced
+from .arguments import KernelArgs, bottom_before
 from .entries import span
-from .meeting import Meeting, deliver, last_single, screen
+from .offering import any_in_reach, offer
 
 MOST_SHARED = 2_000_000
 """The cube of so many columns fits in 63 bits."""
@@ -29,71 +30,71 @@ class Square(NamedTuple):
     """A tuple as long as the tile is wide."""
     slots: Any
     """Each column's slot. All 0 between tasks."""
-    single_bits: Any
-    lane_bits: Any
+    broadcast_bits: Any
+    vector_bits: Any
     """By slot, a bit for each row that has the column. All 0 between tasks."""
     ranks: Any
-    """int32 of shape (slots, side, side): the lanes' ranks, by lane and single, and later by single and lane."""
+    """int32 of shape (slots, side, side): the lanes' ranks, by lane and x_row, and later by x_row and lane."""
     ties: Any
-    """int64 of shape (side, side): by lane and single, Σ (t³ − t) over each tie of t values in the lane."""
+    """int64 of shape (side, side): by lane and x_row, Σ (t³ − t) over each tie of t values in the lane."""
 
 
 @kernel
-def ranked_tiles(meeting: Meeting, singles: Entries, lanes: Entries, square: Square) -> None:
+def ranked_tiles(args: KernelArgs, x_rows: Entries, y_rows: Entries, square: Square) -> None:
     """Offer every pair of the task. A row's entries rise by value, and `values` flags the last of each tie."""
-    task, side, slots = meeting.task, len(square.side), square.slots
-    for left in range(task.first_lane, task.stop_lane, side):
+    task, side, slots = args.task, len(square.side), square.slots
+    for left in range(task.left, task.right, side):
         n_slots = 1
         for lane in range(side):
-            start, stop = span(lanes, left + lane)
+            start, stop = span(y_rows, left + lane)
             for entry in range(start, stop):
-                n_slots = _claim_slot(square, lanes, entry, lane, n_slots)
-        bottom = last_single(meeting, left + side)
-        for top in range(task.first_single, bottom, side):
+                n_slots = _claim_slot(square, y_rows, entry, lane, n_slots)
+        bottom = bottom_before(args, left + side)
+        for top in range(task.top, bottom, side):
             for row in range(side):
-                start, stop = span(singles, top + row)
+                start, stop = span(x_rows, top + row)
                 for entry in range(start, stop):
-                    _mark_single(square, singles, entry, row)
+                    _mark_broadcast(square, x_rows, entry, row)
             for lane in range(side):
-                _rank_lane(square, lanes, left, lane)
+                _rank_lane(square, y_rows, left, lane)
             for slot in range(1, n_slots):
-                if square.single_bits[slot]:
+                if square.broadcast_bits[slot]:
                     _turn(square, slot)
-                    square.single_bits[slot] = 0
-            for single in range(top, min(top + side, bottom)):
-                sums, overlap = _sum_single(square, singles, single, single - top)
-                if screen(meeting, single, left, sums, overlap):
-                    deliver(meeting, meeting.originals, single, left, sums, overlap)
-        for entry in range(lanes.starts[left], lanes.starts[left + side]):
-            square.lane_bits[slots[lanes.columns[entry]]] = 0
-            slots[lanes.columns[entry]] = 0
+                    square.broadcast_bits[slot] = 0
+            for x_row in range(top, min(top + side, bottom)):
+                sums, overlap = _sum_broadcast(square, x_rows, x_row, x_row - top)
+                if any_in_reach(args, x_row, left, sums, overlap):
+                    offer(args, args.fallback, x_row, left, sums, overlap)
+        for entry in range(y_rows.starts[left], y_rows.starts[left + side]):
+            square.vector_bits[slots[y_rows.columns[entry]]] = 0
+            slots[y_rows.columns[entry]] = 0
 
 
 @inline
-def _rank_lane(square: Square, lanes: Entries, left: int, lane: int) -> None:
-    """Store one row's ranks among the columns that it shares with each single."""
-    (first, stop), (count, ties) = span(lanes, left + lane), _zeros(square)
+def _rank_lane(square: Square, y_rows: Entries, left: int, lane: int) -> None:
+    """Store one row's ranks among the columns that it shares with each x_row."""
+    (first, stop), (count, ties) = span(y_rows, left + lane), _zeros(square)
     below = count
     for entry in range(first, stop):
-        count = _count_singles(square, lanes, entry, count)
-        if _ends_tie(lanes, entry):
-            _store_rank(square, lanes, entry, lane, below, count)
+        count = _count_broadcast(square, y_rows, entry, count)
+        if _ends_tie(y_rows, entry):
+            _store_rank(square, y_rows, entry, lane, below, count)
             if first < entry:
                 ties = _add_tie(ties, below, count)
                 while first < entry:
-                    first = _store_rank(square, lanes, first, lane, below, count)
+                    first = _store_rank(square, y_rows, first, lane, below, count)
             first, below = entry + 1, count
     _store_ties(square, lane, ties)
 
 
 @inline
-def _sum_single(square: Square, singles: Entries, single: int, row: int) -> tuple:
+def _sum_broadcast(square: Square, x_rows: Entries, x_row: int, row: int) -> tuple:
     """Return one row's sums with each lane, and their overlaps."""
-    (first, stop), (count, zero) = span(singles, single), _zeros(square)
+    (first, stop), (count, zero) = span(x_rows, x_row), _zeros(square)
     below, ties, products, theirs = count, zero, zero, zero
     for entry in range(first, stop):
-        count, rank = _count_lanes(square, singles, entry, row, count)
-        if not _ends_tie(singles, entry):
+        count, rank = _count_lanes(square, x_rows, entry, row, count)
+        if not _ends_tie(x_rows, entry):
             theirs = _add_rank(theirs, rank)
             continue
         products = _add_product(products, rank, below, count)
@@ -113,7 +114,7 @@ def _set_bit(bits: Any, slot: Lanes, row: Lanes) -> None:
     bits.store(slot, bits.load(slot) | row.like(1) << row)
 
 
-def _holders(square: Square, bits: Any, slot: Lanes) -> Lanes:
+def _rows_having(square: Square, bits: Any, slot: Lanes) -> Lanes:
     side = len(square.side)
     return bits.load(slot) & constant([1 << row for row in range(side)], np.int32, side) != 0
 
@@ -123,17 +124,17 @@ def _rank_offset(square: Square, slot: Lanes, row: Lanes | int) -> Lanes:
 
 
 @traced
-def _claim_slot(square: Square, lanes: Entries, entry: Lanes, lane: Lanes, n_slots: Lanes) -> Lanes:
-    is_new = _slot_of(square, lanes, entry) == 0
-    slot = where(is_new, n_slots, _slot_of(square, lanes, entry))
-    square.slots.store(lanes.columns.load(entry), slot)
-    _set_bit(square.lane_bits, slot, lane)
+def _claim_slot(square: Square, y_rows: Entries, entry: Lanes, lane: Lanes, n_slots: Lanes) -> Lanes:
+    is_new = _slot_of(square, y_rows, entry) == 0
+    slot = where(is_new, n_slots, _slot_of(square, y_rows, entry))
+    square.slots.store(y_rows.columns.load(entry), slot)
+    _set_bit(square.vector_bits, slot, lane)
     return n_slots + is_new
 
 
 @traced
-def _mark_single(square: Square, singles: Entries, entry: Lanes, row: Lanes) -> None:
-    _set_bit(square.single_bits, _slot_of(square, singles, entry), row)
+def _mark_broadcast(square: Square, x_rows: Entries, entry: Lanes, row: Lanes) -> None:
+    _set_bit(square.broadcast_bits, _slot_of(square, x_rows, entry), row)
 
 
 _zeros = traced(lambda square: tuple(constant(0, dtype, len(square.side)) for dtype in (np.int32, np.int64)))
@@ -144,15 +145,15 @@ _store_ties = traced(lambda square, lane, ties: square.ties.store(lane * ties.co
 
 
 @traced
-def _count_singles(square: Square, lanes: Entries, entry: Lanes, count: Lanes) -> Lanes:
-    return count + _holders(square, square.single_bits, _slot_of(square, lanes, entry))
+def _count_broadcast(square: Square, y_rows: Entries, entry: Lanes, count: Lanes) -> Lanes:
+    return count + _rows_having(square, square.broadcast_bits, _slot_of(square, y_rows, entry))
 
 
 @traced
 def _store_rank(
-    square: Square, lanes: Entries, entry: Lanes, lane: Lanes, below: Lanes, count: Lanes
+    square: Square, y_rows: Entries, entry: Lanes, lane: Lanes, below: Lanes, count: Lanes
 ) -> Lanes:
-    square.ranks.store(_rank_offset(square, _slot_of(square, lanes, entry), lane), below + count)
+    square.ranks.store(_rank_offset(square, _slot_of(square, y_rows, entry), lane), below + count)
     return entry + 1
 
 
@@ -172,10 +173,10 @@ def _turn(square: Square, slot: Lanes) -> None:
 
 
 @traced
-def _count_lanes(square: Square, singles: Entries, entry: Lanes, row: Lanes, count: Lanes) -> tuple:
+def _count_lanes(square: Square, x_rows: Entries, entry: Lanes, row: Lanes, count: Lanes) -> tuple:
     """Count one column for the lanes that have it, and return their ranks there too."""
-    slot = _slot_of(square, singles, entry)
-    shared = _holders(square, square.lane_bits, slot)
+    slot = _slot_of(square, x_rows, entry)
+    shared = _rows_having(square, square.vector_bits, slot)
     return count + shared, where(shared, square.ranks.load(_rank_offset(square, slot, row), count.count), 0)
 
 

@@ -12,7 +12,7 @@ from ..simd.tracing import traced
 from ..summing import MISSING_BYTE
 
 SPILL_VECTORS = 64
-"""Room for the largest tile and its overlaps, even with its sums widened to float64."""
+"""Enough for the largest tile and its overlaps, even with its sums widened to float64."""
 
 
 def values_per_lane(dtype: np.dtype) -> int:

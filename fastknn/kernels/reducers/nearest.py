@@ -10,6 +10,7 @@ import numpy as np
 
 from ..jit import by_class, kernel
 from ..simd.lanes import Lanes, where
+from ..simd.memory import pause
 from ..simd.tracing import traced
 from .lists import LIST_LANES, keep_best, precedes, put, read, sort_entries
 from .protocol import NO_ROW, Limits, Pair, tighten
@@ -31,13 +32,13 @@ class SortedNearest(NamedTuple):
     as the distance does, and id · 2³² + overlap."""
     k: Any
     locks: Any
-    """Empty if no two threads serve one query."""
+    """Shape (queries, any), of which the first column is used. Empty if no two threads serve one query."""
     limits: Limits
 
     def keep(self, metric: Any, pair: Pair) -> None:
         if self.locks.size:
             while _try_lock(self.locks, pair.position):
-                pass
+                _pause()
         insert(self, metric, pair.position, _entry_of(pair))
         if self.locks.size:
             _unlock(self.locks, pair.position)
@@ -53,21 +54,21 @@ class SortedNearest(NamedTuple):
 
 
 class BufferedNearest(SortedNearest):
-    """Each list has room for twice k entries, which arrive in any order. When it is full, about the best k stay.
+    """Each list holds up to twice k entries, which arrive in any order. When it is full, about the best k stay.
 
     Its last vector holds no entries, but how many there are, and at how many to thin them out.
     """
 
     def insert(self, metric: Any, position: int, entry: tuple) -> None:
-        room = self.lists.shape[2] - LIST_LANES
-        count, full = read(self.lists, position, room)
+        capacity = self.lists.shape[2] - LIST_LANES
+        count, full = read(self.lists, position, capacity)
         put(self.lists, position, count, entry)
         count += 1
         if count == full:
             count, worst = keep_best(self.lists, position, count, self.k, self.k + self.k // 6)
             _tighten_to(self.limits, metric, position, worst)
-            full = room
-        put(self.lists, position, room, (count, full))
+            full = capacity
+        put(self.lists, position, capacity, (count, full))
 
 
 def list_length(k: int) -> int:
@@ -84,7 +85,7 @@ def start_lists(
     for position in range(first, stop):
         entry = _start_list(limits, metric, position, bounds[position])
         if lists.shape[2] > MOST_SORTED:
-            # An early bound is worth a pass.
+            # Thin out early the first time: until then there is no threshold, and every row enters.
             put(lists, position, lists.shape[2] - LIST_LANES, (0, k + k // 4))
         else:
             for slot in range(lists.shape[2]):
@@ -92,8 +93,8 @@ def start_lists(
 
 
 @kernel
-def sort_buffers(lists: np.ndarray, k: int, first: int, stop: int) -> None:
-    """Turn the buffers at these positions into sorted lists of k."""
+def sort_buffers(lists: np.ndarray, k: int, worst: np.ndarray, first: int, stop: int) -> None:
+    """Turn the buffers at these positions into sorted lists of k, and note the last distance of each full one."""
     for position in range(first, stop):
         count = read(lists, position, lists.shape[2] - LIST_LANES)[0]
         if count > k + k // 8:
@@ -101,24 +102,38 @@ def sort_buffers(lists: np.ndarray, k: int, first: int, stop: int) -> None:
         sort_entries(lists, position, count)
         for slot in range(count, k):
             put(lists, position, slot, (0, NO_ROW << 32))
+        if count >= k:
+            worst[position] = _distance_of(read(lists, position, k - 1)[0])
 
 
 @kernel
-def unpack(lists: np.ndarray, k: int, ids: np.ndarray, neighbors: tuple, first: int, stop: int) -> None:
-    """Copy the sorted lists at these positions into their queries' rows of (distances, indices, overlap)."""
+def unpack(
+    lists: np.ndarray, k: int, queries: np.ndarray, rows: np.ndarray, neighbors: tuple, first: int, stop: int
+) -> None:
+    """Copy the sorted lists at these positions into (distances, indices, overlap).
+
+    `queries` gives each position's row of those, or −1 to skip it. `rows` renumbers the ids, unless it is empty.
+    """
     for position in range(first, stop):
-        query = ids[position]
-        for rank in range(k):
-            _write_neighbor(neighbors, query, rank, read(lists, position, rank))
+        if queries[position] >= 0:
+            for rank in range(k):
+                distance, row, overlap = _neighbor_of(read(lists, position, rank))
+                if rows.size and row >= 0:
+                    row = rows[row]
+                _write_neighbor(neighbors, queries[position], rank, (distance, row, overlap))
 
 
 @traced
-def _write_neighbor(neighbors: tuple, query: Lanes, rank: Lanes, entry: tuple) -> None:
-    distances, indices, overlap = neighbors
-    slot, row = query * distances.shape[1] + rank, entry[1] >> 32
-    distances.store(slot, where(row == NO_ROW, np.inf, _distance_of(entry[0])))
-    indices.store(slot, where(row == NO_ROW, -1, row))
-    overlap.store(slot, entry[1] & NO_ROW)
+def _neighbor_of(entry: tuple) -> tuple:
+    row = entry[1] >> 32
+    is_empty = row == NO_ROW
+    return where(is_empty, np.inf, _distance_of(entry[0])), where(is_empty, -1, row), entry[1] & NO_ROW
+
+
+@traced
+def _write_neighbor(neighbors: tuple, query: Lanes, rank: Lanes, neighbor: tuple) -> None:
+    for field, value in zip(neighbors, neighbor, strict=True):
+        field.store(query * field.shape[1] + rank, value)
 
 
 def _flip_negatives(bits: Lanes) -> Lanes:
@@ -129,6 +144,7 @@ def _key_of(distance: Lanes) -> Lanes:
     return _flip_negatives(distance.view(np.int64))
 
 
+@traced
 def _distance_of(key: Lanes) -> Lanes:
     return _flip_negatives(key).view(np.float64)
 
@@ -149,14 +165,17 @@ def _tighten_to(limits: Limits, metric: Any, position: Lanes, worst: tuple) -> N
     tighten(limits, metric, position, _distance_of(worst[0]), worst[1] >> 32)
 
 
+_pause = traced(pause)
+
+
 @traced
 def _try_lock(locks: Any, position: Lanes) -> Lanes:
-    return locks.exchange(position, 1) != 0
+    return locks.exchange(position * locks.shape[1], 1) != 0
 
 
 @traced
 def _unlock(locks: Any, position: Lanes) -> None:
-    locks.publish(position, position.like(0))
+    locks.publish(position * locks.shape[1], position.like(0))
 
 
 @traced

@@ -1,8 +1,8 @@
 """What an engine may ask of a reducer.
 
 A reducer is a `NamedTuple` with a method `keep` and a field `limits`: what is still worth offering,
-or None if everything is. Such a reducer also has a traced method `keep_run`, for a vector of
-consecutive rows. A query has a position in its engine's packed order, and an id among the caller's rows.
+or None if everything is. Such a reducer also has the traced methods `are_adjacent` and `keep_run`, for a
+vector of consecutive rows.
 """
 
 from typing import Any, NamedTuple
@@ -19,10 +19,12 @@ class Limits(NamedTuple):
 
     worst: Any
     worst_ids: Any
-    cuts: Any
+    thresholds: Any
     """`worst`, restated by the metric so that unfinished sums can be tested against it."""
     excluded: Any
     """The one row that each query never wants, or −1."""
+    allowed: Any
+    """By id, and not by position: whether any query may want a row. Empty if all rows are allowed."""
 
 
 class Pair(NamedTuple):
@@ -44,9 +46,9 @@ def tighten(limits: Limits, metric: Any, position: Lanes, distance: Lanes, row: 
     # The id first. Readers take no lock, and a new distance beside an old id could lose them a tie.
     limits.worst_ids.store(position, row)
     limits.worst.publish(position, distance)
-    # The margin passes all that could round to the distance, even if result and screen are float32.
+    # The margin passes all that could round to the distance, even if result and threshold are float32.
     margin = where(distance < 0, distance.like(1 - 2.0**-19), 1 + 2.0**-19)
-    limits.cuts.store(position, metric.cut(distance * margin + 2.0**-148))
+    limits.thresholds.store(position, metric.threshold(distance * margin + 2.0**-148))
 
 
 @kernel

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from .protocol import Limits, Pair
 
 
-class Within(NamedTuple):
-    """Pairs in order of arrival. `count` runs on past the room for them."""
+class PairsWithin(NamedTuple):
+    """Pairs in order of arrival. `count` runs on past the end of the arrays."""
 
     queries: Any
     rows: Any

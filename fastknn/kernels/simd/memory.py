@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.np.numpy_support import as_dtype
 
+from . import cpu
 from .lanes import BUILDER, Lanes, constant, llvm_type
 
 Offset = Lanes | int
@@ -21,12 +22,12 @@ class Memory:
     def __init__(self, context: Any, array_type: Any, fetch: Callable[[], ir.Value]) -> None:
         if array_type.layout != "C":
             raise TypeError("traced code takes C-contiguous arrays only")
-        self._context, self._type, self._fetch = context, array_type, fetch
+        self._context, self.array_type, self.fetch = context, array_type, fetch
         self.dtype = as_dtype(array_type.dtype)
 
     def _field(self, name: str) -> ir.Value:
-        position = self._context.data_model_manager[self._type].get_field_position(name)
-        return BUILDER.get().extract_value(self._fetch(), position)
+        position = self._context.data_model_manager[self.array_type].get_field_position(name)
+        return BUILDER.get().extract_value(self.fetch(), position)
 
     @cached_property
     def size(self) -> Lanes:
@@ -81,3 +82,18 @@ class Memory:
 def see_published() -> None:
     """Keep later reads from running ahead of earlier ones."""
     BUILDER.get().fence("acquire")
+
+
+def pause() -> None:
+    """Let the core rest for a moment, in a loop that waits for another thread."""
+    builder = BUILDER.get()
+    if cpu.IS_X86:
+        builder.call(_void_function("llvm.x86.sse2.pause"), [])
+    elif cpu.IS_ARM:
+        builder.call(_void_function("llvm.aarch64.hint", cgutils.int32_t), [cgutils.int32_t(1)])  # YIELD
+
+
+def _void_function(name: str, *argument_types: ir.Type) -> ir.Function:
+    return cgutils.get_or_insert_function(
+        BUILDER.get().module, ir.FunctionType(ir.VoidType(), argument_types), name
+    )

@@ -94,6 +94,8 @@ def _wrap(context: Any, kind: types.Type, argument: ir.Value, path: list[int]) -
 def _unwrap(context: Any, result: Any) -> tuple[types.Type, ir.Value]:
     if result is None:
         return types.none, context.get_dummy_value()
+    if isinstance(result, Memory):
+        return result.array_type, result.fetch()
     if isinstance(result, list):
         result = tuple(result)
     if isinstance(result, tuple):

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...kernels.simd.lanes import Lanes, where
 from ...kernels.summing import Counts, Shared, Sums
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 from .base import Metric
 
 
@@ -17,14 +17,14 @@ class Additive(Metric):
     """A subclass gives the `step`, whose term is never negative, and the root of the sum if it takes one."""
 
     n_cross_sums = 3
-    strangers_by = "total"
+    disjoint_order = "total"
 
     def similarity_unit(
-        self, options: Options, prior: Callable[[], float], spread: Callable[[], float]
+        self, options: Settings, prior: Callable[[], float], spread: Callable[[], float]
     ) -> tuple:
         return prior() if self.has_prior else 1.0, self.p, True
 
-    def sized(self, options: Options, values: Values) -> Self:
+    def sized(self, options: Settings, values: Values) -> Self:
         rescale = options.rescale and options.missing == "skip" and self.is_summed
         return self._replace(n_columns=float(values.n_columns), rescale=rescale)
 
@@ -48,11 +48,11 @@ class Additive(Metric):
         scaled = total * self.n_columns / terms
         return self.rooted(where(self.rescale & (terms != self.n_columns), scaled, total))
 
-    def cut(self, distance: Lanes) -> Lanes:
+    def threshold(self, distance: Lanes) -> Lanes:
         return self.raised(distance) / where(self.rescale, self.n_columns, 1)
 
-    def may_reach(self, sums: Sums, counts: Counts, cut: Lanes) -> Lanes:
-        return sums[0] + self.prior_total <= cut * where(self.rescale, counts.terms + self.shrinkage, 1)
+    def may_reach(self, sums: Sums, counts: Counts, threshold: Lanes) -> Lanes:
+        return sums[0] + self.prior_total <= threshold * where(self.rescale, counts.terms + self.shrinkage, 1)
 
     def cross_step(self, cross: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
         both, x_part, y_part = cross

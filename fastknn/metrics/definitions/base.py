@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...kernels.rescue import Originals, condition
-from ...kernels.simd.lanes import Lanes, constant
+from ...kernels.fallback import Fallback, condition
+from ...kernels.simd.lanes import Lanes, constant, larger, smaller
 from ...kernels.summing import Counts, Shared, Sums
 from ...spelling import option, option_name
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 
 
 class _Parameters(NamedTuple):
@@ -52,8 +52,8 @@ class Metric(_Parameters):
     may_be_negative = False
     ignores_level = False
     """Whether adding a number to a row changes nothing. Rows are then shifted toward their means."""
-    sees_presence = False
-    """Whether it tells rows of equal values apart by their gaps, even while it skips those."""
+    is_normalized = False
+    """Whether it divides by the sizes of the two rows, so that it suits rows which each have a unit of their own."""
     least_overlap = 0
     missing_in_lists = "skip"
     """The default of `missing` when recommending."""
@@ -62,7 +62,7 @@ class Metric(_Parameters):
     needs_bounds = False
     """Whether `Options.bounds` must be found from Y."""
     compares_ranks = False
-    """Whether its sums are those of ranks within the shared columns. See `search/plans/ranked.py`."""
+    """Whether its sums are those of ranks within the shared columns. See `search/strategies/ranks.py`."""
 
     degree: float = 0
     """The power of the values' scale that `finish` needs to be given back in each sum."""
@@ -73,37 +73,40 @@ class Metric(_Parameters):
     """Whether a term is a whole number of squared grid steps, and at most the squared range of the values."""
     multiplies_values = False
     """Whether `step` multiplies only the values themselves, which is quicker for bytes without a sign."""
-    strangers_by: str | None = None
+    disjoint_order: str | None = None
     """With gaps read as 0, what orders the rows that share no column with a query: "total" or "index"."""
     bounded_as: str | None = None
     """What its sums are, if rounded rows can bound them: "differences", "squares", "angle" or "product"."""
-    grows_with_differences = False
-    """Whether its one sum never falls as any |x − y| rises, so that the nearest point of a box bounds all in it."""
+    has_box_bound = False
+    """Whether the point that `nearest_within` gives, column by column, is as near as any in a box."""
     step_cycles: float = 3
-    tile_rows = 8
-    """The most queries that are worth stepping at once."""
-    stands_in = False
-    """See `stand_ins.py`."""
+    """What one `step` of a vector costs."""
     n_sums = n_cross_sums = n_totals = 1
     reads_columns = property(lambda self: self.columns is not None)
+    is_unitless = property(lambda self: self.degree == 0)
+    disjoint_are_unrelated = property(lambda self: self.disjoint_order == "index")
 
     @classmethod
     def with_power(cls, p: float | None) -> "Metric":
         """Return the metric as it stands before it has met any data."""
         return cls()
 
-    def why_no_shrinkage(self, options: Options) -> str | None:
+    def why_no_shrinkage(self, options: Settings) -> str | None:
         """Finish the error that begins "shrinkage", or return None if it goes with these options."""
         return f"has no meaning for {option('metric', self.name)}; use {option_name('min_overlap')} instead"
 
+    def as_compared(self, values: np.ndarray) -> np.ndarray | None:
+        """Return what it sees of some shared values, or None if even equal ones tell rows apart."""
+        return values
+
     def similarity_unit(
-        self, options: Options, prior: Callable[[], float], spread: Callable[[], float]
+        self, options: Settings, prior: Callable[[], float], spread: Callable[[], float]
     ) -> tuple:
         """Return (unit, p, is_sum): the similarity is 1 − (distance / unit)^p, over the columns if it is a sum."""
         return 1.0, 1.0, False
 
-    def fitted(self, options: Options, values: Values) -> tuple[Self, bool]:
-        """Return the metric with its parameters for these values, and whether any pair can be in doubt."""
+    def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
+        """Return the metric with its parameters for these values, and whether any pair can be ill-conditioned."""
         return self, True
 
     def under_weights(self, total: float, mean: float, unit: float) -> tuple["Metric", float]:
@@ -113,15 +116,19 @@ class Metric(_Parameters):
         """
         return self, 1.0
 
+    def column_scales(self, n_columns: int) -> np.ndarray:
+        """Return how much a difference counts in each column, by which a tree chooses where to split."""
+        return np.ones(n_columns)
+
     def fits_bytes(self, values: Values) -> bool:
         """Tell whether `step` can take exact values as bytes."""
         return False
 
-    def screens_in_float32(self, values: Values) -> bool:
-        """Tell whether `may_reach` loses no pair in float32, where no pair is in doubt."""
+    def tests_in_float32(self, values: Values) -> bool:
+        """Tell whether `may_reach` loses no pair in float32, where no pair is ill-conditioned."""
         return False
 
-    def may_doubt_join(self, values: Values) -> bool:
+    def join_may_cancel(self, values: Values) -> bool:
         """Tell whether `join` can cancel, or fail to know."""
         return False
 
@@ -135,20 +142,24 @@ class Metric(_Parameters):
         """Turn float64 sums into distances, NaN where undefined."""
         raise NotImplementedError
 
-    def cut(self, distance: Lanes) -> Lanes:
+    def nearest_within(self, x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+        """Return the value from `low` to `high` that brings a row nearest to x."""
+        return smaller(larger(x, low), high)
+
+    def threshold(self, distance: Lanes) -> Lanes:
         """Restate a distance for `may_reach`. It grows with the distance, and −inf lets nothing pass."""
         return distance
 
-    def may_reach(self, sums: Sums, counts: Counts, cut: Lanes) -> Lanes:
-        """Tell, without dividing if it can, where `finish` could give at most the distance behind `cut`."""
-        return self.finish(sums, counts) <= cut
+    def may_reach(self, sums: Sums, counts: Counts, threshold: Lanes) -> Lanes:
+        """Tell, without dividing if it can, where `finish` could give at most the distance behind `threshold`."""
+        return self.finish(sums, counts) <= threshold
 
-    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+    def is_ill_conditioned(self, sums: Sums, counts: Counts) -> Lanes:
         """Tell where overflow, underflow or cancellation may have spoilt the sums."""
         return ~(abs(sums[0]) < math.inf)
 
-    def prepare(self, pair: Originals, count: int, filled_width: float) -> tuple[int, float]:
-        """Make the rescue's `count` columns safe to sum. Return how many there now are, and the unit of distance."""
+    def prepare(self, pair: Fallback, count: int, filled_width: float) -> tuple[int, float]:
+        """Make the fallback's `count` columns safe to sum. Return how many there now are, and the unit of distance."""
         n_terms = int(filled_width) if filled_width else count
         if 2 * count > filled_width:
             while count < filled_width:
@@ -180,8 +191,8 @@ class Metric(_Parameters):
         """Return the sums over all columns, with a missing value read as 0."""
         raise NotImplementedError
 
-    def ends_strangers(self, in_reach: Lanes, worst: Lanes, loses_ties: Lanes, own_total: Lanes) -> Lanes:
+    def ends_disjoint(self, in_reach: Lanes, worst: Lanes, loses_ties: Lanes, own_total: Lanes) -> Lanes:
         """Tell, at a row that shares nothing with the query, whether neither it nor a later one can be kept."""
-        if self.strangers_by == "index":
+        if self.disjoint_order == "index":
             return (worst < self.unrelated) | ((worst == self.unrelated) & loses_ties)
-        return ~in_reach if self.strangers_by == "total" else constant(False, bool)
+        return ~in_reach if self.disjoint_order == "total" else constant(False, bool)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...kernels.simd.lanes import Lanes, where
 from ...kernels.summing import Shared, Sums
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 from .additive import Additive
 
 
@@ -18,9 +18,8 @@ class Canberra(Additive):
     name = "canberra"
     sums_in_float32 = True
     step_cycles = 5.0
-    tile_rows = 2
 
-    def fitted(self, options: Options, values: Values) -> tuple[Self, bool]:
+    def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
         return self.sized(options, values), values.log_largest >= np.finfo(values.sums).maxexp
 
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:

@@ -8,8 +8,8 @@ import numpy as np
 from ...kernels.jit import inline
 from ...kernels.simd.lanes import Lanes, root, where, with_sign
 from ...kernels.summing import Counts, Shared, Sums
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 from .base import Metric
 
 
@@ -18,23 +18,24 @@ class Cosine(Metric):
 
     name = "cosine"
     unrelated = 1.0
+    is_normalized = True
     missing_in_lists = "zero"
     sums_in_float32 = exact_on_grid = multiplies_values = True
-    strangers_by: str | None = "index"
+    disjoint_order: str | None = "index"
     bounded_as: str | None = "angle"
     n_sums = 3
 
-    def why_no_shrinkage(self, options: Options) -> str | None:
+    def why_no_shrinkage(self, options: Settings) -> str | None:
         return None
 
-    def fitted(self, options: Options, values: Values) -> tuple[Self, bool]:
+    def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
         metric = self._replace(shrinkage=options.shrinkage, floor=values.least_square, noise=values.noise)
         return metric, not values.exact and (self.ignores_level or not values.squares_in_range)
 
     def fits_bytes(self, values: Values) -> bool:
         return True
 
-    def screens_in_float32(self, values: Values) -> bool:
+    def tests_in_float32(self, values: Values) -> bool:
         # Pearson's products cancel, and a product of inexact squares can leave float32's range.
         return values.exact and not self.ignores_level
 
@@ -49,24 +50,27 @@ class Cosine(Metric):
         xy, xx, yy = self.products(sums, counts)
         # One division, so that equal ratios give equal bits. A row without a direction gives 0 / 0.
         square = xy * xy / (xx * yy)
-        similarity = with_sign(root(where(square > 1, 1, square)), xy)
+        return self.shrunk(with_sign(root(where(square > 1, 1, square)), xy), counts)
+
+    def shrunk(self, similarity: Lanes, counts: Counts) -> Lanes:
+        """Return the distance of a similarity, once shrinkage has pulled that toward 0."""
         evidence = self._evidence(counts)
         return 1 - similarity * (evidence / (evidence + self.shrinkage))
 
     def _evidence(self, counts: Counts) -> Lanes:
         return where(self.shrinkage > 0, counts.overlap, 1)
 
-    def cut(self, distance: Lanes) -> Lanes:
+    def threshold(self, distance: Lanes) -> Lanes:
         excess = distance - (1 - 2.0**-19)
         return excess * abs(excess)
 
-    def may_reach(self, sums: Sums, counts: Counts, cut: Lanes) -> Lanes:
+    def may_reach(self, sums: Sums, counts: Counts, threshold: Lanes) -> Lanes:
         xy, xx, yy = self.products(sums, counts)
         evidence = self._evidence(counts)
         kept, whole = xy * evidence, evidence + self.shrinkage
-        return -kept * abs(kept) < cut * (xx * yy) * (whole * whole)
+        return -kept * abs(kept) < threshold * (xx * yy) * (whole * whole)
 
-    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+    def is_ill_conditioned(self, sums: Sums, counts: Counts) -> Lanes:
         xx, yy = sums[1:3]
         return ~((xx >= self.floor) & (yy >= self.floor) & (xx + yy <= 1e120))
 

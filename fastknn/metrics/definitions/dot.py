@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ...kernels.simd.lanes import Lanes, larger
+from ...kernels.simd.lanes import Lanes, larger, where
 from ...kernels.summing import Counts, Shared, Sums
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 from .base import Metric
 
 _LARGE = 2.0**540
@@ -20,16 +20,19 @@ class Dot(Metric):
 
     name = "dot"
     unrelated = 0.0
-    sees_presence = may_be_negative = sums_in_float32 = exact_on_grid = multiplies_values = True
+    may_be_negative = has_box_bound = sums_in_float32 = exact_on_grid = multiplies_values = True
     missing_in_lists = "zero"
     bounded_as = "product"
     degree = 2
-    strangers_by = "index"
+    disjoint_order = "index"
     step_cycles = 1.0
 
-    def fitted(self, options: Options, values: Values) -> tuple[Self, bool]:
-        careful = not values.exact and not values.squares_in_range
-        return self._replace(floor=values.least_square), careful
+    def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
+        checked = not values.exact and not values.squares_in_range
+        return self._replace(floor=values.least_square), checked
+
+    def as_compared(self, values: np.ndarray) -> None:
+        return None  # Rows that share more columns have a larger product.
 
     def under_weights(self, total: float, mean: float, unit: float) -> tuple[Self, float]:
         return self, unit
@@ -37,7 +40,7 @@ class Dot(Metric):
     def fits_bytes(self, values: Values) -> bool:
         return True
 
-    def screens_in_float32(self, values: Values) -> bool:
+    def tests_in_float32(self, values: Values) -> bool:
         return True
 
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
@@ -46,10 +49,13 @@ class Dot(Metric):
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         return 0 - sums[0]
 
-    def cut(self, distance: Lanes) -> Lanes:
+    def nearest_within(self, x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+        return where(x < 0, low, high)
+
+    def threshold(self, distance: Lanes) -> Lanes:
         return larger(distance, -3e38)  # Many sums round to a float32 of −inf, and tie there.
 
-    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+    def is_ill_conditioned(self, sums: Sums, counts: Counts) -> Lanes:
         return ~((abs(sums[0]) >= self.floor) & (abs(sums[0]) < math.inf))
 
     def condition(self, xs: np.ndarray, ys: np.ndarray, n_terms: int) -> float:

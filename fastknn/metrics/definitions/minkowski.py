@@ -11,8 +11,8 @@ from ...kernels.simd.lanes import Lanes, larger, root, where
 from ...kernels.simd.power import power, quick_power
 from ...kernels.summing import Counts, Shared, Sums
 from ...spelling import option, option_name
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 from .additive import Additive
 from .base import Metric
 
@@ -26,9 +26,8 @@ class Minkowski(Additive):
     """Any p > 0. The subclasses replace only the power and the root."""
 
     name = "minkowski"
-    takes_p = has_prior = grows_with_differences = True
+    takes_p = has_prior = has_box_bound = True
     step_cycles = 36.0
-    tile_rows = 1
     power = degree = property(lambda self: self.p)
 
     @classmethod
@@ -38,7 +37,7 @@ class Minkowski(Additive):
             return WholePower(p, factors=(True,) * int(p))
         return Chebyshev(p) if p == math.inf else Minkowski(p)
 
-    def why_no_shrinkage(self, options: Options) -> str | None:
+    def why_no_shrinkage(self, options: Settings) -> str | None:
         if options.missing == "zero":
             return (
                 f"with a Minkowski metric needs {option('missing', 'skip')}; with {option('missing', 'zero')} "
@@ -51,7 +50,7 @@ class Minkowski(Additive):
             )
         return None
 
-    def fitted(self, options: Options, values: Values) -> tuple[Self, bool]:
+    def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
         # Below p = 1, the differences leave their range before their powers do.
         p, (low, high) = self.p, (end * min(self.p, 1) for end in _POWER_RANGE[values.sums.itemsize])
         prior, log_width = (options.prior or 0.0) if options.shrinkage else 0.0, values.n_columns.bit_length()
@@ -71,10 +70,10 @@ class Minkowski(Additive):
         )
         return metric, self.is_summed and not (in_range and (not prior or 2.0**low < prior_total < 2.0**high))
 
-    def screens_in_float32(self, values: Values) -> bool:
+    def tests_in_float32(self, values: Values) -> bool:
         return True
 
-    def may_doubt_join(self, values: Values) -> bool:
+    def join_may_cancel(self, values: Values) -> bool:
         return not (values.exact and self.is_summed)
 
     def raised(self, value: Lanes) -> Lanes:
@@ -86,7 +85,7 @@ class Minkowski(Additive):
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
         return (shared.add_gap(sums[0], quick_power(abs(shared.gap(x, y)), self.p)),)
 
-    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+    def is_ill_conditioned(self, sums: Sums, counts: Counts) -> Lanes:
         total = sums[0] + self.prior_total
         return ~((total >= self.floor) & (total <= self.ceiling))
 
@@ -111,7 +110,6 @@ class Minkowski(Additive):
 class WholePower(Minkowski):
     """A small whole p, by repeated multiplication."""
 
-    tile_rows = 8
     sums_in_float32 = property(lambda self: self.p <= 4)
     bounded_as = property(lambda self: {1: "differences", 2: "squares"}.get(self.p))
     exact_on_grid = property(lambda self: self.p <= 2)
@@ -131,7 +129,7 @@ class WholePower(Minkowski):
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
         p, gap = len(self.factors), shared.gap(x, y)
         if p == 1 and gap.is_float and cpu.HAS_FMA and shared.weight is None:
-            # Times 1, which LLVM cannot see: on AMD the adders are busy subtracting, and the multipliers idle.
+            # A multiplication by p = 1 moves this addition to the multipliers, as AMD's adders are busy subtracting.
             return (shared.add_gap(sums[0], abs(gap), gap.like(self.p)),)
         return (shared.add_gap(sums[0], *_factors(gap if p % 2 == 0 else abs(gap), p)),)
 
@@ -143,21 +141,20 @@ class Chebyshev(Minkowski):
     has_prior = is_summed = False
     exact_on_grid = True
     step_cycles = 2.0
-    tile_rows = 8
     raised, rooted, condition = Additive.raised, Additive.rooted, Metric.condition
 
-    def why_no_shrinkage(self, options: Options) -> str | None:
+    def why_no_shrinkage(self, options: Settings) -> str | None:
         return f"needs a finite p, and Chebyshev's is infinite; use {option_name('min_overlap')} instead"
 
     def similarity_unit(
-        self, options: Options, prior: Callable[[], float], spread: Callable[[], float]
+        self, options: Settings, prior: Callable[[], float], spread: Callable[[], float]
     ) -> tuple:
         return options.prior or spread() or 1.0, 1.0, False
 
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
         return (larger(abs(x - y), sums[0]),)
 
-    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+    def is_ill_conditioned(self, sums: Sums, counts: Counts) -> Lanes:
         return ~(sums[0] >= 0)
 
     def join(self, cross: Sums, x_totals: Sums, y_totals: Sums, overlap: Lanes) -> Sums:

@@ -8,8 +8,8 @@ import numpy as np
 from ...kernels.jit import inline
 from ...kernels.simd.lanes import Lanes, smaller
 from ...kernels.summing import Counts, Shared, Sums
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 from .cosine import Cosine, scale_to_one
 
 
@@ -19,15 +19,16 @@ class Pearson(Cosine):
     name = "pearson"
     ignores_level = True
     least_overlap = 2
+    is_normalized = False
     missing_in_lists = "skip"
-    strangers_by = None
+    disjoint_order = None
     n_sums = 5
     n_totals = 2
 
-    def fitted(self, options: Options, values: Values) -> tuple[Self, bool]:
-        metric, careful = super().fitted(options, values)
+    def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
+        metric, checked = super().fitted(options, values)
         # Where no square can underflow, a sum of 0 is a constant row's, and needs no second look.
-        return metric._replace(floor=0.0) if 2 * values.log_gap > math.log2(metric.floor) else metric, careful
+        return metric._replace(floor=0.0) if 2 * values.log_gap > math.log2(metric.floor) else metric, checked
 
     def products(self, sums: Sums, counts: Counts) -> tuple[Lanes, Lanes, Lanes]:
         (xy, xx, yy, x, y), n = sums, counts.terms
@@ -36,13 +37,13 @@ class Pearson(Cosine):
     def step(self, sums: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
         return *super().step(sums, x, y, shared), shared.add(sums[3], x), shared.add(sums[4], y)
 
-    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+    def is_ill_conditioned(self, sums: Sums, counts: Counts) -> Lanes:
         _, x_variance, y_variance = self.products(sums, counts)
         # Each variance errs by three roundings a column, and what cancels magnifies that.
         least_share = smaller(3 * self.noise * counts.terms, 1 / 3) * counts.terms
         cancelled = (x_variance <= least_share * sums[1]) | (y_variance <= least_share * sums[2])
         is_constant = (self.floor == 0) & ((sums[1] == 0) | (sums[2] == 0))
-        return (super().is_doubtful(sums, counts) | cancelled) & ~is_constant
+        return (super().is_ill_conditioned(sums, counts) | cancelled) & ~is_constant
 
     def condition(self, xs: np.ndarray, ys: np.ndarray, n_terms: int) -> float:
         for values in (xs, ys):
@@ -65,10 +66,11 @@ class Spearman(Cosine):
     name = "spearman"
     compares_ranks = ignores_level = True
     least_overlap = 2
+    is_normalized = False
     missing_in_lists = "skip"
     # None of these holds of the values themselves.
     sums_in_float32 = exact_on_grid = False
-    strangers_by = bounded_as = None
+    disjoint_order = bounded_as = None
 
 
 @inline

@@ -1,14 +1,12 @@
 """The squared Euclidean distance: Σ (x − y)², scaled up from the shared columns to all."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from ...kernels.simd.lanes import Lanes, where
+from ..settings import Settings
 from .base import Metric
 from .minkowski import WholePower
-
-if TYPE_CHECKING:
-    from ..options import Options
 
 
 class SquaredEuclidean(WholePower):
@@ -22,14 +20,14 @@ class SquaredEuclidean(WholePower):
         return cls(2.0, factors=(True, True))
 
     def similarity_unit(
-        self, options: "Options", prior: Callable[[], float], spread: Callable[[], float]
+        self, options: Settings, prior: Callable[[], float], spread: Callable[[], float]
     ) -> tuple:
         return prior() ** 2, 1.0, True
 
     def under_weights(self, total: float, mean: float, unit: float) -> tuple[Self, float]:
         return super().under_weights(total, mean, unit)[0], unit
 
-    def cut(self, distance: Lanes) -> Lanes:
+    def threshold(self, distance: Lanes) -> Lanes:
         return distance / where(self.rescale, self.n_columns, 1)
 
     def rooted(self, total: Lanes) -> Lanes:

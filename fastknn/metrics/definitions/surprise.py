@@ -35,12 +35,12 @@ class SurprisePearson(SurpriseCosine, Pearson):  # type: ignore[misc]
 class SurpriseMSD(WholePower):
     """The similarity is 1 / (1 + m), for the mean squared difference m."""
 
-    bounded_as = None
+    bounded_as, has_box_bound = None, False
 
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         return 1 - 1 / (sums[0] / counts.terms + 1)
 
-    def cut(self, distance: Lanes) -> Lanes:
+    def threshold(self, distance: Lanes) -> Lanes:
         # Every pair with a shared column is of some use, so there is nothing to screen out.
         return where(distance < 0, distance, math.inf)
 

@@ -6,20 +6,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...kernels.fallback import Fallback, condition
 from ...kernels.jit import inline
-from ...kernels.rescue import Originals, condition
 from ...kernels.simd.lanes import Lanes, where
 from ...kernels.summing import Counts, Shared, Sums
-from ..arithmetic import Values
-from ..options import Options
+from ..settings import Settings
+from ..values import Values
 from .base import Metric
 
 _MODERATE = 2.0**-20
 """With no weight smaller than this share of the largest, float32 sums and rounded rows keep their accuracy."""
 # What weights leave true of a metric. Anything else that is asked of it must be answered here.
 _UNCHANGED = {
-    *("is_summed", "ignores_level", "least_overlap", "compares_ranks", "strangers_by", "ends_strangers"),
-    *("n_totals", "tile_rows", "shrinkage", "prior_total", "join", "from_unit", "screens_in_float32"),
+    *("is_summed", "ignores_level", "least_overlap", "compares_ranks", "disjoint_order", "ends_disjoint"),
+    *(
+        "n_totals",
+        "has_box_bound",
+        "nearest_within",
+        "may_be_negative",
+        "shrinkage",
+        "prior_total",
+        "join",
+        "from_unit",
+        "tests_in_float32",
+    ),
 }
 
 
@@ -29,7 +39,7 @@ class _Fields(NamedTuple):
     """Scaled by a power of two so that the largest is about 1, and rounded as the sums are."""
     is_moderate: Any
     centers: Any
-    """The metric's `ignores_level`, for the rescue."""
+    """The metric's `ignores_level`, for the fallback."""
     total: Any = 0.0
     n_columns: Any = 0.0
     factor: Any = 1.0
@@ -40,13 +50,12 @@ class Weighted(_Fields):
     """For pairs whose sums run over all columns, or a metric that does not ask how many they run over."""
 
     reads_columns = True
-    exact_on_grid = multiplies_values = stands_in = False
+    exact_on_grid = multiplies_values = False
     n_own_sums = 0
     n_sums = property(lambda self: self.metric.n_sums + self.n_own_sums)
     n_cross_sums = property(lambda self: self.metric.n_cross_sums + self.n_own_sums)
     step_cycles = property(lambda self: self.metric.step_cycles + 0.5 * (1 + self.n_own_sums))
     sums_in_float32 = property(lambda self: self.is_moderate and self.metric.sums_in_float32)
-    grows_with_differences = property(lambda self: self.metric.grows_with_differences and not self.n_own_sums)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _UNCHANGED:
@@ -65,24 +74,28 @@ class Weighted(_Fields):
         is_sound = self.is_moderate and not (self.centers and (self.n_own_sums or not self.weights.all()))
         return self.metric.bounded_as if is_sound and not self.metric.reads_columns else None
 
-    def fitted(self, options: Options, values: Values) -> tuple["Weighted", bool]:
+    def fitted(self, options: Settings, values: Values) -> tuple["Weighted", bool]:
         # A power of four, so that its root rounds nothing either.
         unit = 4.0 ** min(math.ceil(math.log2(self.weights.max()) / 2), 511)
         weights = (self.weights / unit).astype(values.sums)
         total, least = float(weights.sum(dtype=np.float64)), float(weights[weights > 0].min())
         # A small weight makes a term as small as smaller values would.
         lowered = values.log_smallest + math.floor(math.log2(least) / min(options.p or 1, 1))
-        metric, careful = self.metric.fitted(options, values._replace(step=0.0, log_smallest=lowered))
+        metric, checked = self.metric.fitted(options, values._replace(step=0.0, log_smallest=lowered))
         metric, factor = metric.under_weights(total, total / len(weights), unit)
         has_gaps = options.missing == "skip" and not values.complete
         kind = WeightedOverlap if has_gaps and (metric.rescale or metric.ignores_level) else Weighted
         fields = metric._replace(noise=values.noise), weights, self.is_moderate, self.centers
-        return kind(*fields, total, float(len(weights)), factor), careful
+        return kind(*fields, total, float(len(weights)), factor), checked
+
+    def column_scales(self, n_columns: int) -> np.ndarray:
+        weights = self.weights.astype(np.float64)
+        return np.where(weights > 0, weights ** (1 / self.metric.p), 0) * self.metric.column_scales(n_columns)
 
     def fits_bytes(self, values: Values) -> bool:
         return False
 
-    def may_doubt_join(self, values: Values) -> bool:
+    def join_may_cancel(self, values: Values) -> bool:
         return not self.metric.multiplies_values  # The others take a part of a row's total from the whole.
 
     def _weighing(self, shared: Shared, *values: Lanes) -> tuple:
@@ -107,22 +120,22 @@ class Weighted(_Fields):
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         return self.metric.finish(*self._split(sums, counts)) * self.factor
 
-    def cut(self, distance: Lanes) -> Lanes:
-        return self.metric.cut(distance / self.factor)
+    def threshold(self, distance: Lanes) -> Lanes:
+        return self.metric.threshold(distance / self.factor)
 
-    def may_reach(self, sums: Sums, counts: Counts, cut: Lanes) -> Lanes:
-        return self.metric.may_reach(*self._split(sums, counts), cut)
+    def may_reach(self, sums: Sums, counts: Counts, threshold: Lanes) -> Lanes:
+        return self.metric.may_reach(*self._split(sums, counts), threshold)
 
-    def is_doubtful(self, sums: Sums, counts: Counts) -> Lanes:
+    def is_ill_conditioned(self, sums: Sums, counts: Counts) -> Lanes:
         sums, weighed = self._split(sums, counts)
         # Errors grow with the number of terms, whatever they weigh, and each term is rounded once more.
         noise = 2 * self.metric.noise * counts.terms / weighed.terms
-        return self.metric._replace(noise=noise).is_doubtful(sums, weighed)
+        return self.metric._replace(noise=noise).is_ill_conditioned(sums, weighed)
 
     def in_unit(self, unit: Lanes) -> "Weighted":
         return self._replace(metric=self.metric.in_unit(unit))
 
-    def prepare(self, pair: Originals, count: int, filled_width: float) -> tuple[int, float]:
+    def prepare(self, pair: Fallback, count: int, filled_width: float) -> tuple[int, float]:
         held = 0.0
         for place in range(count):
             held += self.weights[pair.columns[place]]
@@ -153,7 +166,7 @@ class WeightedOverlap(Weighted):
 
 
 @inline
-def _list_all(pair: Originals, count: int, n_columns: int) -> int:
+def _list_all(pair: Fallback, count: int, n_columns: int) -> int:
     """Put back the columns of two zeros."""
     for column in range(n_columns - 1, -1, -1):
         x = y = 0.0

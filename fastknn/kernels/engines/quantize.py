@@ -1,0 +1,215 @@
+"""Round dense rows to bytes in the dense engine's panels, and note how far each row has moved."""
+
+import math
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import inline, kernel
+from ..rows import load_floats
+from ..simd.lanes import Lanes, constant, folded, lane_numbers, larger, root, smaller, where
+from ..simd.tracing import traced
+from .interleaved import Panels, offset_of
+from .storage import lanes_of
+
+WORD = 32
+"""Columns are taken this many at a time, which fills one word of presence. A row must have as many."""
+_ROUNDER = 1.5 * 2.0**23
+
+
+class Quantizer(NamedTuple):
+    """A row is packed as ((row − level) · gain − `middle`) / step, where level and gain are 0 and 1 or its own."""
+
+    middle: Any
+    """float64 of shape (columns,)."""
+    step: Any
+    """0 lets each row take the step at which it just fits."""
+    levels: Any
+    blank: Any
+    takes_level: Any
+    takes_gain: Any
+    """Whether rows lose their means, and are then scaled to length 1."""
+    fills: Any
+    marks_gaps: Any
+    """Whether the byte 0 is kept for gaps."""
+    sums_errors: Any
+    """Whether an error is the sum of those in each column, and not their Euclidean length."""
+    scales: Any = None
+    """float64 of shape (columns,) by which each column is multiplied too, or None. Levels and gains allow for it."""
+
+
+@kernel
+def quantize_rows(
+    values: np.ndarray,
+    quantizer: Quantizer,
+    panels: Panels,
+    totals: np.ndarray,
+    row_buffer: np.ndarray,
+    first: int,
+    stop: int,
+) -> None:
+    """Pack some rows, with these totals: the step, at least the error, at most the squared length, the sum of bytes.
+
+    The error is NaN for a row that cannot be scaled to length 1. `row_buffer` holds float32 NaN, in whole words.
+    """
+    n_columns = values.shape[1]
+    for row in range(first, stop):
+        origin, level, gain = (
+            _level_and_gain(values, quantizer, row) if quantizer.takes_gain else (0.0, 0.0, 1.0)
+        )
+        largest = _no_floats()
+        for left in range(0, n_columns, WORD):
+            largest = _shift_word(
+                values, quantizer, panels, row_buffer, row, left, origin, level, gain, largest
+            )
+        step, tally = _choose_step(quantizer, largest), _no_tally()
+        for left in range(0, n_columns, WORD):
+            tally = _round_word(quantizer, row_buffer, left, step, tally)
+        words = row_buffer.view(np.int32)
+        for place in range(panels.values.shape[1]):
+            _place(panels, row, place, words[place])
+        _write_totals(quantizer, totals, row, n_columns, step, gain, tally)
+
+
+@inline
+def _level_and_gain(values: np.ndarray, quantizer: Quantizer, row: int) -> tuple[float, float, float]:
+    """The level is counted from one of the row's own values, so that a constant row becomes exactly 0."""
+    n_columns, origin, level = values.shape[1], 0.0, 0.0
+    if quantizer.takes_level:
+        origin, column = math.nan, 0
+        while origin != origin and column < n_columns:
+            origin, column = _value(values, quantizer, row, column), column + 1
+        sums = _no_sums()
+        for left in range(0, n_columns, WORD):
+            sums = _add_values(values, quantizer, row, left, origin, sums)
+        level = _ratio(sums)
+    sums = _no_sums()
+    for left in range(0, n_columns, WORD):
+        sums = _add_squares(values, quantizer, row, left, origin, level, sums)
+    return origin, level, 1 / math.sqrt(_total(sums))
+
+
+def _word(values: Any, quantizer: Quantizer, row: Lanes, left: Lanes) -> tuple[Lanes, Lanes]:
+    """Return the row's values from `left` on in float64, and where it has them.
+
+    The last word is read so that it ends with the row, and the columns that it repeats are NaN.
+    """
+    start = smaller(left, values.shape[1] - WORD)
+    loaded = load_floats(values, row * values.shape[1] + start, WORD)
+    is_new, is_present = lane_numbers(WORD) >= (left - start).to(np.int32), loaded == loaded
+    filled = where(is_present, loaded, where(quantizer.fills, constant(0, loaded.dtype), math.nan))
+    return where(is_new, filled, math.nan).to(np.float64), is_new & is_present
+
+
+def _scaled(word: Lanes, values: Any, quantizer: Quantizer, left: Lanes) -> Lanes:
+    start = smaller(left, values.shape[1] - WORD)
+    return word if quantizer.scales is None else word * quantizer.scales.load(start, WORD)
+
+
+@traced
+def _value(values: Any, quantizer: Quantizer, row: Lanes, column: Lanes) -> Lanes:
+    value = load_floats(values, row * values.shape[1] + column).to(np.float64)
+    return where(quantizer.fills & ~(value == value), 0, value)
+
+
+_no_floats = traced(lambda: constant(0, np.float32, WORD))
+_no_sums = traced(lambda: (constant(0, np.float64, WORD),) * 2)
+_no_tally = traced(lambda: (constant(0, np.float32, WORD), *(constant(0, np.int32, WORD),) * 2))
+_total = traced(lambda sums: folded(add, sums[0]))
+_ratio = traced(lambda sums: folded(add, sums[0]) / folded(add, sums[1]))
+
+
+@traced
+def _add_values(
+    values: Any, quantizer: Quantizer, row: Lanes, left: Lanes, origin: Lanes, sums: tuple
+) -> tuple:
+    word = _word(values, quantizer, row, left)[0] - origin
+    weight = _scaled(word.like(1), values, quantizer, left)
+    terms = word * (weight * weight), weight * weight
+    return tuple(where(word == word, total + term, total) for total, term in zip(sums, terms, strict=True))
+
+
+@traced
+def _add_squares(
+    values: Any, quantizer: Quantizer, row: Lanes, left: Lanes, origin: Lanes, level: Lanes, sums: tuple
+) -> tuple:
+    word = _scaled(_word(values, quantizer, row, left)[0] - origin - level, values, quantizer, left)
+    return where(word == word, sums[0] + word * word, sums[0]), sums[1]
+
+
+@traced
+def _shift_word(
+    values: Any,
+    quantizer: Quantizer,
+    panels: Panels,
+    row_buffer: Any,
+    row: Lanes,
+    left: Lanes,
+    origin: Lanes,
+    level: Lanes,
+    gain: Lanes,
+    largest: Lanes,
+) -> Lanes:
+    word, is_present = _word(values, quantizer, row, left)
+    start = smaller(left, values.shape[1] - WORD)
+    shifted = (word - origin - level) * gain - quantizer.middle.load(start, WORD)
+    shifted = _scaled(shifted, values, quantizer, left).to(np.float32)
+    row_buffer.store(
+        start, where(lane_numbers(WORD) >= (left - start).to(np.int32), shifted, row_buffer.load(start, WORD))
+    )
+    panels.presence.store(
+        offset_of(panels.presence, row, left // WORD, lanes_of(panels.presence.dtype)), is_present.bits()
+    )
+    return larger(abs(shifted), largest)
+
+
+@traced
+def _choose_step(quantizer: Quantizer, largest: Lanes) -> Lanes:
+    own = larger(folded(larger, largest) / quantizer.levels.to(np.float32), 2.0**-60)
+    return where(quantizer.step > 0, quantizer.step.to(np.float32), own)
+
+
+@traced
+def _round_word(quantizer: Quantizer, row_buffer: Any, left: Lanes, step: Lanes, tally: tuple) -> tuple:
+    """Overwrite the start of `row_buffer` with bytes. Errors are counted in steps."""
+    scaled, levels = row_buffer.load(left, WORD) * (1 / step), quantizer.levels.to(np.float32)
+    rounded = smaller(larger(scaled, -levels), levels) + _ROUNDER - _ROUNDER
+    rounded = where((rounded == 0) & quantizer.marks_gaps, where(scaled < 0, scaled.like(-1), 1), rounded)
+    is_present = scaled == scaled
+    whole, error = where(is_present, rounded, 0).to(np.int32), where(is_present, abs(scaled - rounded), 0)
+    row_buffer.store(
+        left // 4, where(is_present, whole, quantizer.blank.to(np.int32)).to(np.int8).view(np.float32)
+    )
+    return (
+        tally[0] + where(quantizer.sums_errors, error, error * error),
+        tally[1] + whole * whole,
+        tally[2] + whole,
+    )
+
+
+@traced
+def _place(panels: Panels, row: Lanes, place: Lanes, four_bytes: Lanes) -> None:
+    panels.values.store(
+        offset_of(panels.values, row, place, lanes_of(panels.values.dtype), 4), four_bytes.view(np.int8)
+    )
+
+
+@traced
+def _write_totals(
+    quantizer: Quantizer, totals: Any, row: Lanes, n_columns: Lanes, step: Lanes, gain: Lanes, tally: tuple
+) -> None:
+    errors, squares, total = (folded(add, each).to(np.float64) for each in tally)
+    width = n_columns.to(np.float64)
+    # Each value was rounded to float32 on its way, and sums of errors are rounded too.
+    error = (
+        where(quantizer.sums_errors, errors + width * 2.0**-14, root(errors) + root(width) * 2.0**-14)
+        * 1.001
+        * step
+    )
+    # No distance exceeds the sum of two rows' lengths, so this covers a relative error of 3e-5 in it.
+    error = error + 3e-5 * root(squares) * step + where(quantizer.takes_gain, 2.0**-40 + 0 * gain, 0)
+    # What cancels between two squares and a product must not leave more than the truth.
+    square = squares * step * step * (1 - 2.0**-21 * (2 + root(width)))
+    for field, value in enumerate([step, error, square, total]):
+        totals.store(field * totals.shape[1] + row, value)

@@ -1,0 +1,30 @@
+"""The ways to search. Each says whether it applies and what it would cost, and the cheapest runs.
+
+All give the same bits, so the choice is only a matter of speed. `base.py` says what a strategy must provide, and
+`costs.py` holds the figures behind every estimate. To add one, write its file and put it in the list below.
+"""
+
+from .base import Choice, Strategy, cheapest
+from .bits import Bits
+from .dense import Dense
+from .int8 import Int8
+from .odd_rows import OddRows
+from .panel import Panel
+from .ranks import RankedOnce, RankedPairs
+from .scatter import Scatter
+from .tree import Tree
+
+STRATEGIES: list[type[Strategy]] = [
+    # These turn a search into simpler ones, and are taken wherever they apply.
+    RankedOnce,
+    OddRows,
+    # These measure every pair.
+    RankedPairs,
+    Dense,
+    Bits,
+    Panel,
+    Scatter,
+    # These skip pairs by a bound. They come last, as they may try a few queries if they could beat the others.
+    Int8,
+    Tree,
+]

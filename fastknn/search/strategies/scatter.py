@@ -1,0 +1,179 @@
+"""Sparse rows through an inverted index, which leads each query to just the rows that share a column with it."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ...data import Compressed
+from ...data.compressed import column_lengths, transposed
+from ...kernels.compressed import Entries
+from ...kernels.engines.arguments import KernelArgs, Side, Task
+from ...kernels.engines.scatter import BATCH, CommonColumn, ScatterWorkspace, record_size, sparse_scatter
+from ...metrics import Arithmetic
+from ...runtime import aligned_zeros, offsets, tuning, with_scratch
+from ..engine import split_by_cost
+from ..operand import Operand, compressed_of, packed
+from ..request import Search
+from . import costs, entries
+from .base import EngineStrategy
+from .entries import Columns, EntryLayout
+
+
+@packed
+def posting_lengths(rows: Operand, columns: Columns) -> np.ndarray:
+    """Return how many rows have each column."""
+    matrix = compressed_of(rows)
+    return column_lengths(
+        Compressed(
+            (rows.n_rows, columns.width), matrix.values, matrix.starts, entries.columns_of(rows, columns)
+        )
+    )
+
+
+@packed
+def postings_of(rows: Operand, layout: EntryLayout, by_length: bool, *, n_threads: int) -> Entries:
+    """Return the positions that have each column, with their values."""
+    starts, columns, values = entries.entries_of(rows, layout, by_length, n_threads=n_threads)
+    by_column = transposed(
+        Compressed((rows.n_rows, layout.columns.width), values, starts[: rows.n_rows + 1], columns)
+    )
+    return Entries(by_column.starts, by_column.columns, by_column.values)
+
+
+@packed
+def _disjoint_order(
+    rows: Operand, layout: EntryLayout, by_length: bool, arithmetic: Arithmetic
+) -> np.ndarray:
+    """Return the positions by their distance from a query with which they share nothing, if the metric knows it."""
+    side = entries.side_of(rows, layout, by_length, arithmetic, n_threads=1)
+    keys = side.totals[0] if arithmetic.metric.disjoint_order == "total" else side.ids
+    return np.argsort(keys[: 0 if arithmetic.min_overlap else rows.n_rows]).astype(np.int32)
+
+
+@packed
+def _workspaces(
+    rows: Operand, layout: EntryLayout, by_length: bool, arithmetic: Arithmetic
+) -> list[ScatterWorkspace]:
+    """Return the idle workspaces. Each takes a pass over the rows to make, so an index keeps them."""
+    return []
+
+
+def _n_updates(search: Search, common: int | None) -> np.ndarray:
+    """Return, for each entry of the queries, how many records it updates."""
+    columns = entries.columns_for(search)
+    own = entries.columns_of(search.queries, columns)
+    lengths = posting_lengths(search.rows, columns).take(own)
+    return lengths if common is None else np.where(own == common, 0, lengths + lengths // 2)
+
+
+def count_updates(search: Search) -> tuple[int, int | None]:
+    """Return how many updates the search takes, and the column to treat as a `CommonColumn` if that halves them."""
+    columns = entries.columns_for(search)
+    lengths, asked = (posting_lengths(side, columns) for side in (search.rows, search.queries))
+    n_plain, common = int(lengths @ asked), int(lengths.argmax())
+    n_narrowed = 3 * (n_plain - int(lengths[common] * asked[common])) // 2
+    return (
+        (n_narrowed, common)
+        if search.arithmetic.min_overlap > 1 and 2 * n_narrowed < n_plain
+        else (n_plain, None)
+    )
+
+
+def _cycles(search: Search, n_updates: float) -> float:
+    arithmetic, metric = search.arithmetic, search.arithmetic.metric
+    n_pairs = search.queries.n_rows * search.rows.n_rows
+    n_touched = -n_pairs * math.expm1(-n_updates / n_pairs)
+    visits_all = arithmetic.fills and (search.wants_all or not metric.disjoint_order)
+    updating = n_updates * (costs.SCATTER_UPDATE + costs.step(metric, arithmetic.fills))
+    per_row = costs.SCATTER_COLLECT + entries.n_sums(search) + costs.offering(metric, 16, False) / 16
+    n_offered = n_pairs if visits_all else n_touched
+    offering = (n_offered - n_touched) * costs.SCATTER_DISJOINT + (
+        n_offered * 10 + n_pairs if search.wants_all else 0
+    )
+    caching = costs.CACHED_DISCOUNT if search.rows.n_rows < costs.CACHED_RECORDS else 1
+    walking = (
+        caching * (updating + min(n_updates, n_pairs) * per_row)
+        + search.queries.n_values * costs.SCATTER_LIST
+    )
+    return walking + offering + costs.selection(search, 1)
+
+
+class Scatter(EngineStrategy):
+    """A task is a range of queries. The rows are sorted by length: the long ones are touched most, and so share cache lines."""
+
+    name = "scatter"
+    offers_all_pairs = False
+    query_bytes = staticmethod(entries.query_bytes)
+
+    @staticmethod
+    def applies(search: Search) -> bool:
+        return search.arithmetic.sparse_agrees
+
+    @staticmethod
+    def cost(search: Search, to_beat: float) -> float:
+        if search.queries.n_rows == 1 and search.rows.reused and search.rows.summary.density < 0.1:
+            return 0  # An estimate would take longer than the search.
+        packing = 3 * costs.packing(search, entries.packing_cycles)
+        # As if all columns were equally common, which needs no pass over the values and is seldom too high.
+        even = search.queries.n_values * search.rows.n_values / max(search.rows.n_columns, 1)
+        if packing + _cycles(search, even) >= to_beat:
+            return math.inf
+        return packing + _cycles(search, count_updates(search)[0])
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self.cycles, self.common = 1.0, None  # One query is one task.
+        if search.queries.n_rows > 1:
+            n_updates, self.common = count_updates(search)
+            self.cycles = _cycles(search, n_updates)
+        rows, arithmetic, n_threads = search.rows, search.arithmetic, search.n_threads
+        self.dtype, self.checked = entries.sum_dtype(search), arithmetic.checked_sparse
+        layout, by_length = EntryLayout.of(search, self.dtype), True
+        self.broadcast, self.queries = entries.as_stored(search, search.queries, layout)
+        self.vector = entries.side_of(rows, layout, by_length, arithmetic, n_threads=n_threads)
+        self.postings = postings_of(rows, layout, by_length, n_threads=n_threads)
+        self.disjoint = _disjoint_order(rows, layout, by_length, arithmetic) if arithmetic.fills else None
+        self.workspaces = _workspaces(rows, layout, by_length, arithmetic)
+        self.common_columns: list[CommonColumn] = []
+
+    def tasks(self, task_cycles: float) -> Iterator[Task]:
+        n_queries, spans = self.search.queries.n_rows, [(0, self.search.queries.n_rows)]
+        if self.cycles > task_cycles:
+            updates = offsets(_n_updates(self.search, self.common))[self.queries.starts[: n_queries + 1]]
+            # Half by updates and half by queries, which cost something even where they touch nothing.
+            shares = updates / max(updates[-1], 1) + np.arange(n_queries + 1) / n_queries
+            spans = split_by_cost(shares * (self.cycles / 2), n_queries, task_cycles)
+        return (Task(first, stop, 0, self.search.rows.n_rows) for first, stop in spans)
+
+    def run_kernel(self, args: KernelArgs) -> None:
+        def run(workspace: ScatterWorkspace) -> None:
+            scatter = partial(sparse_scatter, args, self.queries, self.postings, self.disjoint, workspace)
+            if self.common is None:
+                scatter(None)
+            else:
+                with_scratch(self.common_columns, partial(self._new_common_column, self.common), scatter)
+
+        with_scratch(self.workspaces, self._new_workspace, run)
+
+    def _new_common_column(self, column: int) -> CommonColumn:
+        starts, rows, values = self.postings
+        first, stop = starts[column : column + 2]
+        by_row = np.full(self.search.rows.n_rows, np.nan, self.dtype)
+        by_row[rows[first:stop]] = values[first:stop]
+        buffers = (np.empty(stop - first + 1, each.dtype) for each in (rows, values))
+        return CommonColumn(column, by_row, Entries(starts, *buffers))
+
+    def _new_workspace(self) -> ScatterWorkspace:
+        (ids, totals), n_rows, n_sums = self.vector, self.search.rows.n_rows, entries.n_sums(self.search)
+        fixed = [ids] if totals is None else [ids, *totals]
+        records = aligned_zeros((n_rows, record_size(n_sums, len(fixed) - 1)), self.dtype)
+        for field, values in enumerate(fixed, n_sums + 1):
+            records[:, field] = values[:n_rows]
+        batch_totals = None if totals is None else aligned_zeros((len(totals), BATCH), self.dtype)
+        batch_side = Side(np.empty(BATCH + tuning.PADDING, np.int32), batch_totals)
+        every_row = np.arange(n_rows, dtype=np.int32)
+        return ScatterWorkspace(
+            records, aligned_zeros((n_sums + 1, BATCH), self.dtype), batch_side, every_row
+        )
