@@ -36,19 +36,19 @@ def cases() -> Iterator[Case]:
     complete = rng.standard_normal((N_QUERIES + N_ROWS, 45), np.float32)
     floats = np.where(rng.random(complete.shape) < 0.3, np.nan, complete)
     stars = np.clip(np.round(floats + 3.5), 1, 5)
-    dense = {"engine": "dense", "pruning": False}
+    dense = {"strategy": "dense"}
     for metric in ("euclidean", "pearson", "cosine"):
         options = {"metric": metric, "min_overlap": 2}
         yield Case(f"dense {metric} floats", floats, options, dense, "fmla")
         yield Case(f"dense {metric} bytes", stars, options, dense, "sdot")
-    yield Case("screen", floats, {"min_overlap": 2}, {"pruning": True}, "sdot")
-    yield Case("tree", complete[:, :3].copy(), {}, {"pruning": True})
+    yield Case("int8", floats, {"min_overlap": 2}, {"strategy": "int8"}, "sdot")
+    yield Case("tree", complete[:, :3].copy(), {}, {"strategy": "tree"})
     yield Case(
-        "bits", rng.random((len(floats), 150)) < 0.5, {"metric": "manhattan"}, {"engine": "bits"}, "cnt"
+        "bits", rng.random((len(floats), 150)) < 0.5, {"metric": "manhattan"}, {"strategy": "bits"}, "cnt"
     )
     ratings = sparse.csr_array(np.nan_to_num(stars))
-    yield Case("panel", ratings, {"metric": "pearson", "min_overlap": 2}, {"engine": "panel"})
-    yield Case("scatter", ratings, {"metric": "cosine", "missing": "zero"}, {"engine": "scatter"})
+    yield Case("panel", ratings, {"metric": "pearson", "min_overlap": 2}, {"strategy": "panel"})
+    yield Case("scatter", ratings, {"metric": "cosine", "missing": "zero"}, {"strategy": "scatter"})
 
 
 def inner_loop(assembly: str, instruction: str) -> list[str]:

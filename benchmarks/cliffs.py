@@ -138,7 +138,8 @@ def show_pruning(size: Size) -> None:
 
 
 def _search(pruning: bool | None, *inputs: np.ndarray, **options: Any) -> Any:
-    with forced(pruning=pruning):
+    strategy = "tree" if inputs[0].shape[1] <= 16 else "int8"
+    with forced(strategy=strategy if pruning else None, pruning=pruning is not False):
         return fk.kneighbors(*inputs, **options)
 
 

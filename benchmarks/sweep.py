@@ -141,7 +141,7 @@ def time_engines(point: Point, kind: Kind) -> dict[str | None, float]:
     X, Y = (_with_values(table, kind) for table in (point.X, point.Y))
 
     def search(engine: str | None) -> tuple[float, np.ndarray]:
-        with forced(engine=engine), install_recorder("numba:compile") as compilations:
+        with forced(strategy=engine), install_recorder("numba:compile") as compilations:
             elapsed, found = timed(partial(fk.kneighbors, X, Y, k=point.k, **kind.options))
         return search(engine) if compilations.buffer else (elapsed, found.distances)
 

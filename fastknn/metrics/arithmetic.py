@@ -70,7 +70,10 @@ class Arithmetic:
 def choose_arithmetic(
     options: Options, n_columns: int, queries: Summary, rows: Summary, dense: bool | None = None
 ) -> Arithmetic:
-    """Settle the arithmetic of a search, however it is threshold into tiles. For some rows of Y, `dense` says what all of it is."""
+    """Settle the arithmetic of a search, however it is threshold into tiles.
+
+    If the rows are only some of Y, `dense` says what all of it is.
+    """
     both, strategy = rows.merged(queries), tuning.current().strategy
     step = both.grid_step if both.largest <= _LARGEST_BYTE * both.grid_step else 0.0
     widest = max(1, int(both.largest / step) * (2 if both.has_negative else 1)) if step else 1

@@ -63,7 +63,8 @@ def learned_links(likings: Compressed, options: Options, k: int, ridge: float, f
         return transposed(replace(rows, columns=ranks[rows.columns]))
 
     items = by_item(balanced(likings))
-    compared = items if compares_angles(options) else by_item(likings)
+    # Other metrics would lose their meaning when each user's likings are in a unit of their own.
+    compared = items if options.definition.is_normalized else by_item(likings)
     neighbors, related, similar = _nearest(compared, order, options, k, fitter)
     regressions = Regressions(items, np.where(related > 0, neighbors, -1), ridge)
     del neighbors, related  # They take more memory than the weights.
@@ -73,11 +74,6 @@ def learned_links(likings: Compressed, options: Options, k: int, ridge: float, f
     return ItemLinks(
         _narrowed(transposed(Compressed((len(items),) * 2, weights[voting], starts, voters))), similar
     )
-
-
-def compares_angles(options: Options) -> bool:
-    """Tell whether a metric keeps its meaning when each user's likings are `balanced` to a unit of their own."""
-    return options.definition.is_normalized
 
 
 def _narrowed(rows: Compressed) -> Compressed:

@@ -21,7 +21,7 @@ from ..search import Index, Neighbors
 from ..spelling import option
 from .filters import Filters, positions_of, resolve
 from .history import History, People
-from .links import ItemLinks, compares_angles, positive_rows
+from .links import ItemLinks, positive_rows
 from .people import new_people, recent_events
 from .popularity import Popularity
 from .ranking import Ranker
@@ -97,7 +97,7 @@ class Lists:
         likings = self.reading.likings(self.history.ratings.rows)
         if self.links is None:
             return likings
-        return transposed(balanced(likings) if self.is_learned and compares_angles(self.options) else likings)
+        return transposed(balanced(likings) if self.is_learned and self.options.definition.is_normalized else likings)
 
     def request(
         self,

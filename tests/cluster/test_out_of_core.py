@@ -14,12 +14,11 @@ from scipy import sparse
 import fastknn as fk
 from fastknn.data.mapped import Mapped, as_rows
 from fastknn.runtime import tuning
-from fastknn.runtime.threads import unreported
 from fastknn.runtime.tuning import forced
-from fastknn.search.neighbors import unfilled
-from fastknn.search.tiles import matrices
-from fastknn.search.tiles.nearest import Found, Nearest
-from fastknn.search.tiles.schedule import Tile
+from fastknn.search import TileRequest
+from fastknn.search.collectors import Found, NearestCollector
+from fastknn.search.parts import blocks
+from fastknn.search.request import Nearest
 from tests.distances.helpers import (
     assert_same,
     awkward,
@@ -110,20 +109,17 @@ def test_parts_meet_each_other_on_every_engine(mapped, engine, lengths):
     X = awkward(stars(300, 12))
     X = X[np.argsort(-np.isnan(X).sum(axis=1))] if lengths == "rising" else X
     expected = check_neighbors(X, k=7)
-    with forced(engine=engine, task_cycles=1e5):
+    with forced(strategy=engine, task_cycles=1e5):
         assert_same(fk.kneighbors(mapped(X), k=7), expected)
 
 
-@pytest.mark.parametrize("k", [5, 200])  # Long lists are heaps.
+@pytest.mark.parametrize("k", [5, 200])  # Long lists are buffers.
 def test_a_bound_keeps_ties_and_drops_all_beyond(k):
     X, Y = stars(20, 3, gaps=0), stars(400, 3, gaps=0)
     expected = fk.kneighbors(X, Y, k=k)
     bounds = expected.distances[:, k // 2]
-    known = unfilled(len(X), k, X.dtype)
-    known.distances[:, -1] = bounds
-    found = Nearest(known, k, None).request(Tile(slice(0, 20), slice(0, 400)))(
-        fk.Index(Y)._search(X), unreported
-    )
+    search = fk.Index(Y)._search(X, Nearest(k))
+    found = TileRequest(search.arithmetic, k, bounds, None, len(X)).answer(search.queries, search.rows)
     assert found.indices.tolist() == expected.indices[expected.distances <= bounds[:, None]].tolist()
 
 
@@ -168,7 +164,7 @@ def test_an_index_of_a_map_pickles_with_its_values(tmp_path, small_parts):
 
 @pytest.mark.parametrize("fortran", [False, True])
 def test_a_mapped_result_that_outgrows_memory_is_written_in_strips(tmp_path, monkeypatch, fortran):
-    monkeypatch.setattr(matrices, "usable_memory", lambda: 1000)
+    monkeypatch.setattr(blocks, "usable_memory", lambda: 1000)
     X = floats(tuning.STRIP_COLUMNS + 70, 4)
     out = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", float, (70, len(X)), fortran_order=fortran)
     assert fk.pairwise_similarities(X[:70], X, out=out) is out
@@ -244,10 +240,11 @@ def test_a_search_finishes_under_a_memory_limit(tmp_path):
 def test_merging_parts_in_any_order_is_a_stable_sort(distances, k, random):
     distances = np.array(distances, float)
     ranked = [row for row in np.argsort(distances, kind="stable").tolist() if not np.isnan(distances[row])]
-    owners, best = np.array([random.randrange(4) for _ in distances]), unfilled(1, k, distances.dtype)
+    owners, best = np.array([random.randrange(4) for _ in distances]), NearestCollector(1, k, distances.dtype)
+    best.expect_pieces()
     for part in random.sample(range(4), 4):
         rows = np.array([row for row in ranked if owners[row] == part][:k], np.int64)
         found = Found(np.array([len(rows)]), distances[rows], rows, rows + 1)
-        Nearest(best, k, None).add(Tile(slice(0, 1), slice(0, len(distances))), found)
+        best.merge(found, np.zeros(1, np.int64))
     expected = np.array([(ranked + [-1] * k)[:k]])
-    assert_same(tuple(best), (np.append(distances, np.inf)[expected], expected, expected + 1))
+    assert_same(tuple(best.result()), (np.append(distances, np.inf)[expected], expected, expected + 1))

@@ -15,6 +15,9 @@ import fastknn as fk
 from fastknn import reference
 from fastknn.metrics.options import check_options
 from fastknn.metrics.registry import METRIC_NAMES
+from fastknn.runtime.tuning import forced
+from fastknn.search.request import Nearest
+from fastknn.search.strategies import STRATEGIES
 
 N = np.nan
 ENGINES = ("dense", "panel", "scatter")
@@ -165,6 +168,25 @@ def assert_sorts(found, distances, *, meets_itself=False):
     nearest = np.take_along_axis(distances, order, axis=1)
     assert_array_equal(found.indices, np.where(np.isnan(nearest), -1, order))
     assert_array_equal(found.distances, np.where(np.isnan(nearest), np.inf, nearest))
+
+
+def is_offered(strategy, Y, **options):
+    """Tell whether a strategy says that it applies to the top-k self-join of Y."""
+    search = fk.Index(Y, **options)._search(None, Nearest(5))
+    return next(each for each in STRATEGIES if each.name == strategy).applies(search)
+
+
+def as_fields(csr):
+    return csr.indptr, csr.indices, csr.data
+
+
+def assert_changes_nothing(strategy, search):
+    """Assert that a strategy which prunes gives the bits of measuring every pair, and return those."""
+    with forced(pruning=False):
+        expected = search()
+    with forced(strategy=strategy):
+        assert_same(search(), expected)
+    return expected
 
 
 def start_python(code, *arguments, **variables):

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import fastknn as fk
 
+from .combinations import over
 from .helpers import EXACT_METRICS, N, awkward, check_both, check_matrix, floats, metrics, stars, to_sparse
 
 SCALES = {
@@ -16,8 +17,7 @@ OFFSETS = {np.float64: (1e3, 1e9, -1e14), np.float32: (1e2, 1e4, -1e6)}
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
-@metrics()
-@DTYPES
+@over("engine", "dtype")
 def test_extreme_magnitudes(engine, metric, dtype):
     for scale in SCALES[dtype]:
         X = (awkward(floats(20, 9)) * scale).astype(dtype)
@@ -25,8 +25,7 @@ def test_extreme_magnitudes(engine, metric, dtype):
         check_matrix(X[:7], X, missing="zero", **metric)
 
 
-@metrics("euclidean", "p1.5")
-@DTYPES
+@over("dtype", metrics=["euclidean", "p1.5"])
 def test_shrinkage_at_extreme_magnitudes(metric, dtype):
     for scale in SCALES[dtype]:
         check_both((floats(20, 9) * scale).astype(dtype), shrinkage=3, **metric)
@@ -34,8 +33,7 @@ def test_shrinkage_at_extreme_magnitudes(metric, dtype):
         check_both((floats(20, 9) + offset).astype(dtype), shrinkage=3, **metric)
 
 
-@metrics()
-@DTYPES
+@over("engine", "dtype")
 def test_rows_of_very_different_magnitudes(engine, metric, dtype):
     scales = np.resize([1, *SCALES[dtype]], 30)[:, None]
     X = (floats(30, 9) * scales).astype(dtype)
@@ -44,16 +42,13 @@ def test_rows_of_very_different_magnitudes(engine, metric, dtype):
     check_both(X, stars(20, 9, dtype=dtype), **metric)
 
 
-@metrics()
-@DTYPES
-@pytest.mark.parametrize("make", [floats, stars])
+@over("engine", "dtype", "make")
 def test_far_from_the_origin(engine, metric, dtype, make):
     for offset in OFFSETS[dtype]:
         check_both((awkward(make(20, 9)) + offset).astype(dtype), **metric)
 
 
-@metrics()
-@DTYPES
+@over("engine", "dtype")
 def test_a_value_outside_the_overlap_has_no_effect(engine, metric, dtype):
     for outlier in (1e6, -SCALES[dtype][-1]):
         for column in (0, 8):
@@ -63,8 +58,7 @@ def test_a_value_outside_the_overlap_has_no_effect(engine, metric, dtype):
             check_both(Y, X, **metric)
 
 
-@metrics("manhattan", "euclidean", "p3", "pearson")
-@DTYPES
+@over("engine", "dtype", metrics=["manhattan", "euclidean", "p3", "pearson"])
 def test_nearly_equal_sparse_rows_do_not_cancel_when_missing_is_zero(engine, metric, dtype):
     X = np.repeat(floats(1, 30) * 1e4, 12, axis=0) + floats(12, 30, gaps=0) * 1e-2
     X[::2, 0], X[1::2, 0] = N, 1e-3
@@ -81,8 +75,7 @@ def test_nearly_constant_rows(engine, dtype):
     check_both(X, np.vstack([Y, X]), metric="pearson")
 
 
-@metrics("manhattan", "euclidean", "p3", "chebyshev")
-@DTYPES
+@over("engine", "dtype", metrics=["manhattan", "euclidean", "p3", "chebyshev"])
 def test_a_distance_too_large_is_infinite_and_still_a_neighbour(engine, metric, dtype):
     huge = np.finfo(dtype).max
     Y = np.array([[-huge, -huge], [N, N], [huge, huge]], dtype)
@@ -92,7 +85,7 @@ def test_a_distance_too_large_is_infinite_and_still_a_neighbour(engine, metric, 
     assert_array_equal(found.overlap, [[2, 2, 0]])
 
 
-@metrics()
+@over("engine")
 def test_long_float32_sums_do_not_drift(engine, metric):
     X = floats(5, 70_000, gaps=0.01, dtype=np.float32)
     # Equal terms round the same way every time, which random ones would not.
@@ -100,7 +93,7 @@ def test_long_float32_sums_do_not_drift(engine, metric):
     check_both(X, **metric)
 
 
-@metrics(*EXACT_METRICS)
+@over("engine", metrics=EXACT_METRICS)
 def test_star_sums_and_overlaps_beyond_sixteen_and_twenty_four_bits(engine, metric):
     X = np.round(20 * stars(5, 70_000, gaps=0.01, step=0.05))
     X[0], X[1, ::2] = 99, 0
@@ -108,7 +101,7 @@ def test_star_sums_and_overlaps_beyond_sixteen_and_twenty_four_bits(engine, metr
     assert fk.kneighbors(X, k=1, **metric).overlap.max() > 65_535
 
 
-@metrics(*EXACT_METRICS)
+@over("engine", metrics=EXACT_METRICS)
 @pytest.mark.parametrize(
     "value", [3.3, 2.25, 3 + 2**-30, -1, 127, 128, 255, 256, 4097, 2**24 + 1, 1e30], ids=str
 )
@@ -129,8 +122,7 @@ def test_one_value_off_the_grid_at_the_end_of_a_large_input(metric):
     check_both(to_sparse(X), to_sparse(Y), **metric)
 
 
-@metrics("euclidean", "cosine", "pearson")
-@DTYPES
+@over("dtype", metrics=["euclidean", "cosine", "pearson"])
 def test_complete_rows_that_a_dot_product_cannot_tell_apart(metric, dtype):
     """Close rows far from the origin, in clusters so that no shift brings all of them near it."""
     centres = np.repeat(floats(6, 32, gaps=0) * (1e3 if dtype == np.float32 else 1e8), 400, axis=0)

@@ -123,7 +123,7 @@ def test_an_excluded_row_is_passed_over(engine):
 
 def test_mapped_blocks_cover_the_matrix_once(engine):
     index, X, blocks = fk.Index(floats(37, 5), n_jobs=2), floats(300, 5), []
-    with forced(engine=engine, task_cycles=1):
+    with forced(strategy=engine, task_cycles=1):
         index.map_distances(X, lambda first, block: blocks.append((first, block)))
     assert len(blocks) > 1
     assert_same(np.vstack([block for _, block in sorted(blocks)]), index.distances(X))

@@ -98,7 +98,6 @@ def test_a_folder_that_others_control_is_passed_over(places, cache):
         assert run_python(code, **places) == ""
 
 
-@pytest.mark.exhaustive
 def test_kernels_go_to_the_first_folder_that_takes_them(places, tmp_path):
     # A file in a folder's place stops the superuser too, whom permissions would not.
     places["NUMBA_CACHE_DIR"] = places["PYTHONPATH"] / ".fastknn-cache"
@@ -110,7 +109,6 @@ def test_kernels_go_to_the_first_folder_that_takes_them(places, tmp_path):
     assert run_python(SEARCH, "euclidean", **places) != "0"
 
 
-@pytest.mark.exhaustive
 def test_kernels_compile_where_the_user_has_turned_numba_off(places):
     code = (
         SEARCH
@@ -134,7 +132,9 @@ def test_numba_still_has_each_private_name_that_the_kernels_use():
         core.compiler_lock.global_compiler_lock._lock core.codegen.JITCPUCodegen.magic_tuple
         core.registry.CPUDispatcher.compile core.cpu.CPUTargetOptions._nrt
         core.cpu.CPUTargetOptions.forceinline core.cpu.CPUTargetOptions.no_cfunc_wrapper
-        core.cpu.CPUTargetOptions.no_cpython_wrapper
+        core.cpu.CPUTargetOptions.no_cpython_wrapper core.cpu.CPUContext.get_executable
+        core.codegen.JITCodeLibrary._optimize_functions core.codegen.JITCodeLibrary._optimize_final_module
+        core.codegen.JITCodeLibrary._finalize_final_module core.codegen.JITCPUCodegen._module_pass_manager
         config.BOUNDSCHECK config.CACHE_DIR config.CPU_FEATURES config.DISABLE_JIT config.OPT
     """
     moved = []

@@ -1,5 +1,7 @@
 """Every metric, engine, dtype and option against the oracle."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -8,6 +10,7 @@ import fastknn as fk
 from fastknn import reference
 from fastknn.runtime.tuning import forced
 
+from .combinations import AXES, every_pair, over
 from .helpers import (
     EXACT_METRICS,
     METRICS,
@@ -19,7 +22,6 @@ from .helpers import (
     check_matrix,
     check_neighbors,
     floats,
-    metrics,
     sizes_of_products,
     stars,
     takes,
@@ -43,32 +45,23 @@ def option_sets(metric, missing):
 
 
 @pytest.mark.kernels
-@metrics()
-def test_each_engine_and_metric_in_the_smallest_blocks(engine, metric):
-    with forced(engine=engine, task_cycles=1):
-        check_neighbors(awkward(floats(19, 67)), awkward(floats(71, 67)), k=5, n_jobs=2, **metric)
+@every_pair(metric=list(METRICS), **AXES, result=["top-k", "matrix"], self_join=[False, True])
+def test_every_pair_of_axes_in_the_smallest_blocks(metric, engine, dtype, make, missing, result, self_join):
+    Y = awkward(make(71, 67, dtype=dtype))
+    inputs = (Y,) if self_join else (awkward(make(19, 67, dtype=dtype)), Y)
+    check = check_matrix if result == "matrix" else partial(check_neighbors, k=5)
+    with forced(strategy=engine, task_cycles=1):
+        check(*inputs, missing=missing, n_jobs=2, **metric)
 
 
-@pytest.mark.kernels
-@metrics(*EXACT_METRICS)
-def test_each_engine_on_stars_that_meet_each_other(engine, metric):
-    with forced(engine=engine, task_cycles=1):
-        check_neighbors(awkward(stars(71, 67, dtype=np.float32)), k=5, n_jobs=2, **metric)
-
-
-@metrics()
-@DTYPES
-@pytest.mark.parametrize("missing", ["skip", "zero"])
-@pytest.mark.parametrize("make", [floats, stars])
+@over("engine", "dtype", "make", "missing")
 def test_matrix_with_every_option(engine, metric, dtype, missing, make):
     X, Y = awkward(make(13, 21, dtype=dtype)), awkward(make(37, 21, dtype=dtype))
     for options in option_sets(metric, missing):
         assert check_matrix(X, Y, **options).dtype == dtype
 
 
-@metrics()
-@DTYPES
-@pytest.mark.parametrize("make", [floats, stars])
+@over("engine", "dtype", "make")
 def test_neighbours_with_every_option(engine, metric, dtype, make):
     X, Y = awkward(make(13, 21, dtype=dtype)), awkward(make(150, 21, dtype=dtype))
     for options in option_sets(metric, "skip"):
@@ -76,8 +69,7 @@ def test_neighbours_with_every_option(engine, metric, dtype, make):
         check_both(to_sparse(Y[:40]), **options)
 
 
-@metrics()
-@pytest.mark.parametrize("make", [floats, stars])
+@over("engine", "make")
 def test_rows_that_share_nothing_are_candidates_when_missing_is_zero(engine, metric, make):
     X = make(70, 40, gaps=0.93) - 2
     for options in option_sets(metric, "zero"):
@@ -85,8 +77,7 @@ def test_rows_that_share_nothing_are_candidates_when_missing_is_zero(engine, met
         check_both(X[:9], X, k=3, **options)
 
 
-@metrics()
-@DTYPES
+@over("dtype")
 def test_complete_data(metric, dtype):
     X, Y = floats(40, 33, gaps=0, dtype=dtype), floats(700, 33, gaps=0, dtype=dtype)
     check_both(X, Y, **metric)
@@ -95,16 +86,16 @@ def test_complete_data(metric, dtype):
     check_both(X, floats(90, 33, dtype=dtype), **metric)
 
 
-@pytest.mark.parametrize("p", [0.5, 0.75, 2.5, 4, 7, 40.5, 600])
-@DTYPES
-@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("p", "dtype"),
+    [(0.5, np.float64), (2.5, np.float32), (4, np.float32), (7, np.float64), (600, np.float64)],
+)
 def test_other_powers(p, dtype):
     for make in (floats, stars):
         check_both(awkward(make(30, 19, dtype=dtype)), metric="minkowski", p=p)
 
 
-@metrics("euclidean", "pearson")
-@pytest.mark.parametrize("make", [floats, stars])
+@over("engine", "make", metrics=["euclidean", "pearson"])
 def test_edges_of_tiles(engine, metric, make):
     for edge in EDGES:
         check_both(make(edge, 9), make(20, 9), **metric)
@@ -113,14 +104,14 @@ def test_edges_of_tiles(engine, metric, make):
         check_both(make(7, edge), make(18, edge), **metric)
 
 
-@metrics("euclidean", "pearson", "dot")
+@over("engine", metrics=["euclidean", "pearson", "dot"])
 @pytest.mark.parametrize("k", [1, 2, 16, 17, 199, 200, 201, 1000])
 def test_any_k(engine, metric, k):
     X = awkward(stars(200, 8))
     check_both(X[:11], X, k=k, **metric)
 
 
-@metrics("euclidean", "cosine")
+@over("engine", metrics=["euclidean", "cosine"])
 def test_rows_that_arrive_worst_first(engine, metric):
     Y = floats(600, 6, gaps=0)
     query = Y[:1] + 0.1
@@ -128,8 +119,7 @@ def test_rows_that_arrive_worst_first(engine, metric):
     check_both(query, Y[worst_first], k=7, **metric)
 
 
-@metrics("euclidean", "pearson", "dot")
-@pytest.mark.parametrize("make", [floats, stars])
+@over("engine", "make", metrics=["euclidean", "pearson", "dot"])
 def test_radius_is_a_threshold_on_the_matrix(engine, metric, make):
     Y = awkward(make(70, 9))
     for X, other in ((Y[:20], Y), (Y, None)):
@@ -137,7 +127,7 @@ def test_radius_is_a_threshold_on_the_matrix(engine, metric, make):
         if other is None:
             np.fill_diagonal(distances, np.nan)
         for radius in (0, float(np.nanquantile(distances, 0.3, method="lower")), np.inf):
-            with forced(engine=engine, task_cycles=1):
+            with forced(strategy=engine, task_cycles=1):
                 found = fk.radius_neighbors(X, other, radius=radius, **metric)
             assert (found.format, found.shape) == ("csr", distances.shape)
             assert_same(reference.distances.as_dense(found), np.where(distances <= radius, distances, np.nan))
@@ -151,8 +141,7 @@ def test_overlap(engine):
         assert_array_equal(counts, reference.pairwise_overlap(*inputs))
 
 
-@metrics(*SIMILARITIES)
-@DTYPES
+@over("engine", "dtype", metrics=SIMILARITIES)
 def test_similarities(engine, metric, dtype):
     X = awkward(floats(30, 11, dtype=dtype))
     for options in option_sets(metric, "skip"):
@@ -174,7 +163,7 @@ def test_bytes_change_no_bit(name, step):
     X = awkward(stars(70, 131, step=step))
     results = []
     for use_bytes in (True, False):
-        with forced(engine="dense", use_bytes=use_bytes):
+        with forced(strategy="dense", use_bytes=use_bytes):
             results.append(check_both(X[:20], X, **METRICS[name]))
     assert_same(*results)
 
@@ -185,17 +174,15 @@ def test_bytes_change_no_bit(name, step):
 def test_bytes_of_either_sign_up_to_the_largest(engine, negative):
     X, Y = (stars(rows, 70) * 25 + 2 - 64 * (negative == "half") for rows in (20, 70))
     X[-1, -1], Y[-1, -1] = (-127 if negative == side else 127 for side in ("query", "row"))
-    with forced(engine=engine):
+    with forced(strategy=engine):
         check_neighbors(X, Y, k=70, metric="pearson")
 
 
-@metrics("euclidean", "cosine")
-@DTYPES
-@pytest.mark.parametrize("make", [floats, stars])
+@over("dtype", "make", metrics=["euclidean", "cosine"])
 @pytest.mark.parametrize("gaps", [0, 0.3])
 def test_rows_packed_in_passing_equal_those_of_an_index(metric, dtype, make, gaps):
     X, Y = make(3, 83, gaps=gaps, dtype=dtype), make(341, 83, gaps=gaps, dtype=dtype)
-    with forced(engine="dense", task_cycles=1):
+    with forced(strategy="dense", task_cycles=1):
         found = check_neighbors(X, Y, k=9, **metric)
         assert_same(fk.Index(Y, **metric).kneighbors(X, k=9), found)
         assert_same(fk.kneighbors(X, to_sparse(Y), k=9, **metric), found)

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import fastknn as fk
 from fastknn.runtime.tuning import forced
 
+from .combinations import over
 from .helpers import (
     ENGINES,
     EXACT_METRICS,
@@ -17,7 +18,6 @@ from .helpers import (
     awkward,
     check_both,
     floats,
-    metrics,
     stars,
     to_sparse,
 )
@@ -26,9 +26,7 @@ DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 MISSING = pytest.mark.parametrize("missing", ["skip", "zero"])
 
 
-@metrics()
-@DTYPES
-@MISSING
+@over("engine", "dtype", "missing")
 def test_equal_rows_are_at_zero_and_the_matrix_is_symmetric(engine, metric, dtype, missing):
     X = floats(37, 45, dtype=dtype)
     X = np.vstack([X, X, awkward(X)])
@@ -41,8 +39,7 @@ def test_equal_rows_are_at_zero_and_the_matrix_is_symmetric(engine, metric, dtyp
     assert not np.diagonal(fk.pairwise_distances(X[:37], X, missing=missing, **metric)).any()
 
 
-@metrics("euclidean", "pearson", "cosine")
-@DTYPES
+@over("engine", "dtype", metrics=["euclidean", "pearson", "cosine"])
 def test_symmetry_with_shrinkage_and_with_star_rows_among_others(engine, metric, dtype):
     X = np.vstack(
         [stars(20, 45, dtype=dtype), floats(20, 45, dtype=dtype), floats(5, 45, gaps=0, dtype=dtype)]
@@ -52,8 +49,7 @@ def test_symmetry_with_shrinkage_and_with_star_rows_among_others(engine, metric,
         assert_same(distances, distances.T)
 
 
-@metrics("pearson", "cosine")
-@DTYPES
+@over("engine", "dtype", metrics=["pearson", "cosine"])
 def test_similarities_stay_within_one(engine, metric, dtype):
     X = (floats(60, 1, gaps=0) * floats(1, 23, gaps=0)).astype(dtype)
     similarities = fk.pairwise_similarities(X, **metric)
@@ -76,11 +72,10 @@ def test_true_correlations_of_zero_and_one_are_exact_on_stars(engine, dtype, ste
     assert_array_equal(np.isnan(similarities), variances == 0)
 
 
-@metrics()
-@DTYPES
+@over("engine", "dtype")
 def test_ties_go_to_the_lower_index(engine, metric, dtype):
     X = np.tile(floats(5, 7, gaps=0.15, dtype=dtype), (30, 1))
-    with forced(engine=engine, task_cycles=1):
+    with forced(strategy=engine, task_cycles=1):
         check_both(X, k=40, **metric)
 
 
@@ -91,8 +86,7 @@ def test_different_sums_that_round_to_one_distance_tie(engine):
     assert len(np.unique(distances)) < 10
 
 
-@metrics()
-@pytest.mark.parametrize("make", [floats, stars])
+@over("engine", "make")
 def test_threads_and_blocks_change_no_bit(engine, metric, make):
     Y = awkward(make(150, 40))
 
@@ -106,13 +100,11 @@ def test_threads_and_blocks_change_no_bit(engine, metric, make):
 
     expected = results(n_jobs=1)
     for n_jobs in (1, 2, 5):
-        with forced(engine=engine, task_cycles=1):
+        with forced(strategy=engine, task_cycles=1):
             assert_same(results(n_jobs=n_jobs), expected)
 
 
-@metrics("euclidean", "p1.5", "pearson", "cosine")
-@DTYPES
-@pytest.mark.parametrize("make", [floats, stars])
+@over("dtype", "make", metrics=["euclidean", "p1.5", "pearson", "cosine"])
 @pytest.mark.parametrize("gaps", [0, 0.3, 0.9, 0.99])
 def test_other_queries_change_no_bit(metric, dtype, make, gaps):
     Y = make(400, 300, gaps=gaps, dtype=dtype)
@@ -126,13 +118,11 @@ def test_other_queries_change_no_bit(metric, dtype, make, gaps):
         assert_same(fk.kneighbors(X[rows], Y, **metric), tuple(field[rows] for field in found))
 
 
-@metrics(*EXACT_METRICS)
-@DTYPES
-@MISSING
+@over("dtype", "missing", metrics=EXACT_METRICS)
 @pytest.mark.parametrize("step", [1, 0.5])
 def test_storage_and_engine_change_no_bit_on_stars(metric, dtype, missing, step):
     Y = awkward(stars(70, 90, step=step, dtype=dtype))
     expected = fk.pairwise_distances(Y[:20], Y, missing=missing, **metric)
     for engine, x_form, y_form in itertools.product(ENGINES, *[(np.asarray, to_sparse)] * 2):
-        with forced(engine=engine):
+        with forced(strategy=engine):
             assert_same(fk.pairwise_distances(x_form(Y[:20]), y_form(Y), missing=missing, **metric), expected)

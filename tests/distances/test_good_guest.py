@@ -18,7 +18,7 @@ def test_many_threads_share_one_index(engine):
     index = fk.Index(stars(500, 30), metric="pearson", n_jobs=2)
 
     def search(X):
-        with forced(engine=engine, task_cycles=10_000):
+        with forced(strategy=engine, task_cycles=10_000):
             return index.kneighbors(X)
 
     with ThreadPoolExecutor(8) as pool:
@@ -68,7 +68,7 @@ def test_ctrl_c_stops_every_engine_within_a_second():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGPROF, signal.default_int_handler)
         for engine, n_jobs in [("dense", 1), ("dense", 2), ("panel", 2), ("scatter", 2)]:
-            with forced(engine=engine):
+            with forced(strategy=engine):
                 expected = fk.kneighbors(X[:50], metric="pearson").indices
                 index = fk.Index(X, metric="pearson", n_jobs=n_jobs)
                 due = time.process_time() + 0.5

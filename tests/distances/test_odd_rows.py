@@ -5,8 +5,11 @@ import pytest
 
 import fastknn as fk
 from fastknn.runtime import tuning
-from fastknn.search.plans import base, plan_for, scatter
-from fastknn.search.tiles.odd_rows import OddRows
+from fastknn.search.engine import Engine
+from fastknn.search.operand import rows_of
+from fastknn.search.request import AllPairs
+from fastknn.search.strategies import scatter
+from fastknn.search.strategies.odd_rows import find_odd
 
 from .helpers import METRICS, N, assert_same, check_both, floats, stars, to_sparse
 
@@ -34,7 +37,7 @@ CASES = {
 def test_odd_rows_change_no_bit(monkeypatch, case, n_queries):
     make, metric = CASES[case]
     X, index = n_queries and make(n_queries), fk.Index(make(300), metric=metric)
-    assert np.flatnonzero(OddRows.of(index._search(X)).odd_rows).tolist() == [0, 41, 299]
+    assert np.flatnonzero(find_odd(index._search(X, AllPairs()))[-1]).tolist() == [0, 41, 299]
     filters = {"allowed": np.arange(300) % 5 > 0, "exclude": n_queries and np.arange(n_queries) - 1}
 
     def results():
@@ -53,7 +56,7 @@ def test_odd_rows_change_no_bit(monkeypatch, case, n_queries):
     assert_same(apart, results())
 
 
-def with_hub(X, column):
+def with_common_column(X, column):
     """Make X very sparse, but for one column that nine rows in ten have, and one row that has everything."""
     rng = np.random.default_rng(len(X))
     is_present = rng.random(X.shape) < 0.02
@@ -69,8 +72,8 @@ def with_hub(X, column):
         (METRICS["cosine"], floats, 99, "zero"),
     ],
 )
-def test_a_hub_is_added_only_for_rows_that_share_more(monkeypatch, metric, make, column, missing):
-    X, Y = (with_hub(make(n, 100, gaps=0), column) for n in (90, 400))
+def test_a_common_column_is_added_only_for_rows_that_share_more(monkeypatch, metric, make, column, missing):
+    X, Y = (with_common_column(make(n, 100, gaps=0), column) for n in (90, 400))
     options = {**metric, "missing": missing, "min_overlap": 2}
 
     def results():
@@ -79,22 +82,24 @@ def test_a_hub_is_added_only_for_rows_that_share_more(monkeypatch, metric, make,
         allowed = index.kneighbors(X, k=40, allowed=np.arange(400) % 3 > 0)
         return index.distances(X), near.indices, near.data, *index.kneighbors(k=40), *allowed
 
-    with tuning.forced(engine="scatter", task_cycles=1e4):
-        assert plan_for(fk.Index(Y, **options)._search(X)).hub == column
-        assert plan_for(fk.Index(Y, missing=missing, min_overlap=1)._search(X)).hub is None
+    with tuning.forced(strategy="scatter", task_cycles=1e4):
+        assert scatter.Scatter(fk.Index(Y, **options)._search(X, AllPairs())).common == column
+        assert (
+            scatter.Scatter(fk.Index(Y, missing=missing, min_overlap=1)._search(X, AllPairs())).common is None
+        )
         check_both(X, Y, **options)
         narrowed = results()
-        monkeypatch.setattr(scatter, "_updates", lambda search: (10**5, None))
+        monkeypatch.setattr(scatter, "count_updates", lambda search: (10**5, None))
         assert_same(narrowed, results())
 
 
-def test_constant_rows_need_no_rescue(monkeypatch):
+def test_constant_rows_need_no_fallback(monkeypatch):
     X = floats(40, 20)
     X[::2] = X[::2] * 0 + 0.1
-    expected, originals = check_both(X, metric="pearson"), base.Plan._originals
-    # A rescue would now read other rows, and find a distance.
-    decoy = fk.Index(floats(40, 20, gaps=0))._search(None).rows.rows()
+    expected, fallback = check_both(X, metric="pearson"), Engine._fallback
+    # The fallback would now read other rows, and find a distance.
+    decoy = rows_of(fk.Index(floats(40, 20, gaps=0))._rows)
     monkeypatch.setattr(
-        base.Plan, "_originals", lambda plan: originals(plan)._replace(singles=decoy, lanes=decoy)
+        Engine, "_fallback", lambda engine: fallback(engine)._replace(x_rows=decoy, y_rows=decoy)
     )
     assert_same(fk.pairwise_distances(X, metric="pearson")[::2], expected[::2])

@@ -8,7 +8,8 @@ from hypothesis.extra.numpy import arrays
 import fastknn as fk
 from fastknn.runtime.tuning import forced
 
-from .helpers import ENGINES, N, assert_same, check_both, check_matrix, metrics, stars, takes, to_sparse
+from .combinations import over
+from .helpers import ENGINES, N, assert_same, check_both, check_matrix, stars, takes, to_sparse
 
 
 @st.composite
@@ -43,7 +44,7 @@ def options_for(draw, metric):
     return {**chosen, "rescale": draw(st.booleans())}
 
 
-@metrics()
+@over("engine")
 @given(tables=tables(), data=st.data(), k=st.integers(1, 12), sparse=st.booleans())
 def test_search_agrees_with_the_oracle(engine, metric, tables, data, k, sparse):
     options = data.draw(options_for(metric))
@@ -53,7 +54,7 @@ def test_search_agrees_with_the_oracle(engine, metric, tables, data, k, sparse):
     assert_same(distances, distances.T)
 
 
-@metrics()
+@over("engine")
 @given(tables=tables(), min_overlap=st.integers(0, 2))
 def test_missing_as_zero_agrees_with_the_oracle(engine, metric, tables, min_overlap):
     check_matrix(*map(to_sparse, tables), missing="zero", min_overlap=min_overlap, **metric)
@@ -70,5 +71,5 @@ def test_engines_agree_on_stars_of_any_shape(shape, gaps, metric, k, n_jobs):
     X = stars(*shape, gaps=gaps, step=0.5)
     expected = fk.kneighbors(X, k=k, metric=metric, missing="skip")
     for engine in ENGINES:
-        with forced(engine=engine, task_cycles=1):
+        with forced(strategy=engine, task_cycles=1):
             assert_same(fk.kneighbors(X, k=k, metric=metric, missing="skip", n_jobs=n_jobs), expected)

@@ -12,11 +12,11 @@ from scipy.spatial.distance import cdist
 import fastknn as fk
 from fastknn.runtime import tuning
 from fastknn.runtime.tuning import forced
-from fastknn.search.plans import BitPlan, DensePlan, with_engine
-from fastknn.search.plans.ranked import MOST_SHARED
+from fastknn.search.strategies.ranks import MOST_SHARED
 
 from .helpers import (
     N,
+    assert_changes_nothing,
     assert_same,
     awkward,
     check_both,
@@ -55,17 +55,17 @@ def test_complete_data_matches_scipy(name):
 
 
 @pytest.mark.parametrize("name", ["hamming", "jaccard"])
-def test_booleans_are_compared_as_bits(name):
+def test_booleans_are_compared_as_bits(name, chosen):
     Y = floats(500, 200, gaps=0) > 2
-    assert with_engine(fk.Index(Y, metric=name)._search(None)._replace(k=5)).engine is BitPlan
     assert_allclose(fk.kneighbors(Y[:9], Y, metric=name).distances, np.sort(cdist(Y[:9], Y, name))[:, :10])
+    assert chosen == ["bits"]
 
 
 @pytest.mark.parametrize("engine", ["panel", "scatter"])
 @pytest.mark.parametrize("name", ["jaccard", "braycurtis", "gower"])
 def test_sparse_sets_with_empty_ones_among_them(engine, name):
     X = stars(150, 40, gaps=0.95)
-    with forced(engine=engine):
+    with forced(strategy=engine):
         check_neighbors(to_sparse(X), k=7, metric=name, missing="zero")
 
 
@@ -107,17 +107,13 @@ def test_gower_with_a_constant_column_and_the_widest_range():
     assert_allclose(distances, [[1 / 6, 1 / 2], [1, 2 / 3]])
 
 
-@pytest.mark.parametrize("columns", [3, 40])
-def test_gower_prunes_no_neighbour_of_queries_beyond_the_ranges(columns):
+@pytest.mark.parametrize(("strategy", "columns"), [("tree", 3), ("int8", 40)])
+def test_gower_prunes_no_neighbour_of_queries_beyond_the_ranges(strategy, columns):
     Y = pd.DataFrame(floats(600, columns, gaps=0.05) * np.logspace(-9, 9, columns))
     Y[0] = pd.Categorical(np.arange(600) % 7)
     X = Y[:40].copy()
     X[1] *= np.logspace(0, 3, 40)
-    results = []
-    for pruning in True, False:
-        with forced(engine="dense", pruning=pruning):
-            results.append(fk.kneighbors(X, Y, k=4, metric="gower"))
-    assert_same(*results)
+    assert_changes_nothing(strategy, lambda: fk.kneighbors(X, Y, k=4, metric="gower"))
 
 
 @pytest.mark.parametrize("make", [floats, stars])
@@ -135,11 +131,11 @@ def test_spearman_across_the_edges_of_tiles():
 
 
 @pytest.mark.parametrize("columns", [20, 300])
-def test_rows_that_are_ranked_once_give_the_bits_of_pairs_with_gaps(columns):
+def test_rows_that_are_ranked_once_give_the_bits_of_pairs_with_gaps(columns, chosen):
     Y = np.round(floats(70, columns, gaps=0), 1)
     index = fk.Index(Y, metric="spearman", shrinkage=2)
-    assert with_engine(index._search(Y[:9])).engine is DensePlan
     assert_same(index.distances(np.vstack([Y[:9], floats(1, columns)]))[:9], index.distances(Y[:9]))
+    assert chosen == ["ranked pairs", "ranked once", "dense"]
 
 
 def test_spearman_of_long_rows_in_narrow_tiles(monkeypatch):

@@ -22,7 +22,7 @@ def library(request):
     if request.param == "reference":
         yield reference
     else:
-        with forced(engine=request.param):
+        with forced(strategy=request.param):
             yield fk
 
 

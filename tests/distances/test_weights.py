@@ -10,9 +10,8 @@ from scipy.spatial.distance import cdist
 
 import fastknn as fk
 from fastknn.runtime.tuning import forced
-from fastknn.search.plans import BitPlan, TreePlan, with_engine
-from fastknn.search.plans.screen import bounding
 
+from .combinations import over
 from .helpers import (
     METRICS,
     N,
@@ -22,6 +21,7 @@ from .helpers import (
     check_matrix,
     check_neighbors,
     floats,
+    is_offered,
     metrics,
     stars,
     takes,
@@ -29,7 +29,6 @@ from .helpers import (
 )
 
 WEIGHED = tuple(name for name in METRICS if name != "spearman")
-# Each combination is another kernel, so the usual run takes one metric of each kind.
 MAIN = ("euclidean", "pearson")
 
 
@@ -39,24 +38,16 @@ def weights(columns, *, zeros=True):
     return w
 
 
-def usually(*names):
-    """Parametrise `metric` with all that take weights, and leave the others to the exhaustive run."""
-    marks = {name: () if name in names else pytest.mark.exhaustive for name in WEIGHED}
-    return pytest.mark.parametrize(
-        "metric", [pytest.param(METRICS[name], id=name, marks=marks[name]) for name in WEIGHED]
-    )
-
-
 @metrics(*WEIGHED)
 def test_every_option_with_gaps(metric):
     X, Y = awkward(floats(13, 21)), awkward(stars(37, 21))
     for options in {}, {"min_overlap": 4}, {"shrinkage": 3}, {"shrinkage": 2, "prior": 0.3}:
         if takes({**metric, **options}):
-            with forced(engine="dense"):
+            with forced(strategy="dense"):
                 check_matrix(X, Y, w=weights(21), **metric, **options)
 
 
-@usually("euclidean", "cosine")
+@over(metrics=["euclidean", "cosine"])
 def test_complete_rows_match_scipy(metric):
     X, Y, w = stars(9, 14, gaps=0) + 0.1, stars(40, 14, gaps=0) + 0.1, weights(14)
     X[X < 2], Y[Y < 2] = 0, 0
@@ -67,13 +58,13 @@ def test_complete_rows_match_scipy(metric):
 
 
 @pytest.mark.kernels
-@usually("euclidean")
+@over("engine", metrics=["euclidean"])
 def test_each_engine_in_the_smallest_blocks(engine, metric):
-    with forced(engine=engine, task_cycles=1):
+    with forced(strategy=engine, task_cycles=1):
         check_neighbors(awkward(floats(71, 67)), k=5, n_jobs=2, w=weights(67), **metric)
 
 
-@usually("pearson", "jaccard")
+@over("engine", metrics=["pearson", "jaccard"])
 def test_gaps_as_zero_with_weights_far_apart(engine, metric):
     X = awkward(floats(40, 12, gaps=0.6))
     X[5:9] = X[0] + [[0], [1e-9], [1], [1e6]]
@@ -82,8 +73,7 @@ def test_gaps_as_zero_with_weights_far_apart(engine, metric):
         assert_same(distances, distances.T)
 
 
-@usually(*MAIN)
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@over("dtype", metrics=MAIN)
 def test_accuracy_at_the_extremes(metric, dtype):
     X, far = awkward(floats(20, 9)), 1e30 if dtype == np.float32 else 1e200
     for values in X * far, X / far, X + 1e5, np.where(np.arange(9) == 1, far, X):
@@ -93,7 +83,7 @@ def test_accuracy_at_the_extremes(metric, dtype):
             assert metric["metric"] == "dot" or not np.nan_to_num(np.diagonal(distances)).any()
 
 
-@usually(*MAIN)
+@over(metrics=MAIN)
 def test_other_queries_change_no_bit(metric):
     Y = floats(90, 300, gaps=0, dtype=np.float32)
     X = np.vstack([Y[:9] + 1, floats(2, 300, dtype=np.float32)])
@@ -110,29 +100,28 @@ def test_whole_weights_repeat_columns_and_keep_ties(metric):
     )
 
 
-@usually("euclidean")
+@over(metrics=["euclidean"])
 @pytest.mark.parametrize(("columns", "gaps"), [(3, 0), (70, 0), (70, 0.2)])
-def test_the_tree_and_the_screen_change_no_bit(metric, columns, gaps):
+def test_the_tree_and_int8_change_no_bit(metric, columns, gaps):
     Y = floats(600, columns, gaps=gaps) * np.linspace(1, 3, columns) + 40
     for w in weights(columns), weights(columns, zeros=False) * 1e9:
         for options in ({}, {"shrinkage": 5}) if takes({**metric, "shrinkage": 5}) else ({},):
-            with forced(engine="dense", pruning=True):
+            with forced(strategy="tree" if columns == 3 else "int8"):
                 found = check_neighbors(Y[:40] + 0.3, Y, k=4, w=w, **metric, **options)
-            with forced(engine="dense", pruning=False):
+            with forced(strategy="dense", pruning=False):
                 assert_same(found, fk.kneighbors(Y[:40] + 0.3, Y, k=4, w=w, **metric, **options))
 
 
-def test_fast_paths_are_taken_only_where_they_hold():
-    def search(Y, **options):
-        return fk.Index(Y, **options)._search(None)._replace(k=5)
-
-    assert with_engine(search(floats(50_000, 2, gaps=0), w=[1, 2])).engine is TreePlan
-    assert not TreePlan.is_fit(search(floats(99, 2), w=[1, 2]))
-    flags = search(floats(500, 200, gaps=0) > 0, w=weights(200), metric="hamming")
-    assert with_engine(flags).engine is not BitPlan
-    assert not flags.fits_bytes
-    assert bounding(search(floats(99, 40), w=weights(40, zeros=False), metric="pearson")) is None
-    assert bounding(search(floats(99, 40), w=np.logspace(-9, 0, 40))) is None
+@pytest.mark.parametrize(
+    ("strategy", "Y", "options"),
+    [
+        ("bits", floats(99, 40, gaps=0) > 0, {"w": weights(40), "metric": "hamming"}),
+        ("int8", floats(99, 40), {"w": weights(40, zeros=False), "metric": "pearson"}),
+        ("int8", floats(99, 40), {"w": np.logspace(-9, 0, 40)}),
+    ],
+)
+def test_fast_paths_are_left_out_where_weights_break_them(strategy, Y, options):
+    assert not is_offered(strategy, Y, **options)
 
 
 def test_very_many_columns_of_which_few_are_used(engine):

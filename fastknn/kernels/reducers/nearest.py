@@ -78,12 +78,13 @@ def list_length(k: int) -> int:
 
 
 @kernel
-def start_lists(
-    lists: np.ndarray, k: int, limits: Limits, metric: Any, bounds: np.ndarray, first: int, stop: int
-) -> None:
-    """Empty the lists at these positions, and let each admit any row within its query's bound."""
+def start_lists(lists: np.ndarray, k: int, limits: Limits, bounds: np.ndarray, first: int, stop: int) -> None:
+    """Empty the lists at these positions, and let each admit any row within its query's bound.
+
+    The thresholds pass everything, so that this need not be compiled for each metric: see `set_thresholds`.
+    """
     for position in range(first, stop):
-        entry = _start_list(limits, metric, position, bounds[position])
+        entry = _start_list(limits, position, bounds[position])
         if lists.shape[2] > MOST_SORTED:
             # Thin out early the first time: until then there is no threshold, and every row enters.
             put(lists, position, lists.shape[2] - LIST_LANES, (0, k + k // 4))
@@ -150,8 +151,10 @@ def _distance_of(key: Lanes) -> Lanes:
 
 
 @traced
-def _start_list(limits: Limits, metric: Any, position: Lanes, bound: Lanes) -> tuple:
-    tighten(limits, metric, position, bound, position.like(NO_ROW))
+def _start_list(limits: Limits, position: Lanes, bound: Lanes) -> tuple:
+    limits.worst.store(position, bound)
+    limits.worst_ids.store(position, position.like(NO_ROW))
+    limits.thresholds.store(position, bound.like(np.inf))
     return _key_of(bound), NO_ROW << 32
 
 

@@ -52,7 +52,7 @@ def tighten(limits: Limits, metric: Any, position: Lanes, distance: Lanes, row: 
 
 
 @kernel
-def set_radius(limits: Limits, metric: Any, radius: float, n_queries: int) -> None:
-    """Let each query want every row up to and at `radius`."""
-    for position in range(n_queries):
-        tighten(limits, metric, position, radius, NO_ROW)
+def set_thresholds(limits: Limits, metric: Any, first: int, stop: int) -> None:
+    """Let the queries at these positions want every row up to and at their `worst`."""
+    for position in range(first, stop):
+        tighten(limits, metric, position, limits.worst[position], NO_ROW)

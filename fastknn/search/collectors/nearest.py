@@ -9,6 +9,7 @@ import numpy as np
 
 from ...kernels.reducers import nearest
 from ...kernels.reducers.merging import merge_lists
+from ...kernels.reducers.protocol import set_thresholds
 from ...runtime import Advance, aligned_empty, offsets, read_only, unreported
 from ..calls import call_in_ranges
 from ..engine import Engine
@@ -76,8 +77,14 @@ class NearestCollector(Collector):
         n_queries, k, n_threads = search.queries.n_rows, search.k, search.n_threads
         ids, reducer = engine.query_ids[:n_queries], self._reducer(engine)
         lists, limits = reducer.lists, reducer.limits
-        start = lists, k, limits, search.arithmetic.metric, self.bounds_of(search.queries)[ids]
-        call_in_ranges(nearest.start_lists, start, n_queries, 100 * n_queries, n_threads)
+        bounds = self.bounds_of(search.queries)[ids]
+        call_in_ranges(
+            nearest.start_lists, (lists, k, limits, bounds), n_queries, 20 * n_queries * k, n_threads
+        )
+        if bounds.min() < math.inf:
+            call_in_ranges(
+                set_thresholds, (limits, search.arithmetic.metric), n_queries, 30 * n_queries, n_threads
+            )
         engine.each_task(partial(engine.offer, reducer), self.advance)
         if isinstance(reducer, nearest.BufferedNearest):
             call_in_ranges(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...kernels.engines.arguments import Task
-from ...kernels.reducers.protocol import Limits, set_radius
+from ...kernels.reducers.protocol import Limits, set_thresholds
 from ...kernels.reducers.within import PairsWithin
 from ...runtime import Advance, offsets, require_memory, tuning, unreported
 from ..engine import Engine
@@ -56,7 +56,8 @@ class WithinCollector(Collector):
 
     def collect(self, engine: Engine) -> np.ndarray | None:
         search, limits, pieces = engine.search, self.limits_for(engine), list[_Pairs]()
-        set_radius(limits, search.arithmetic.metric, self.radius, search.queries.n_rows)
+        limits.worst[: search.queries.n_rows] = self.radius
+        set_thresholds(limits, search.arithmetic.metric, 0, search.queries.n_rows)
         engine.each_task(partial(self._run_task, engine, limits, pieces), self.advance)
         unsettled = engine.unsettled(limits.worst[: search.queries.n_rows])
         is_settled = np.ones(search.queries.n_rows, bool)

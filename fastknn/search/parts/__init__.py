@@ -1,1 +1,1 @@
-"""Searches that are cut into tiles: because the rows are in a file or on a cluster, or the result goes out in blocks."""
+"""Searches in tiles: because the rows are in a file or on a cluster, or the result goes out in blocks."""

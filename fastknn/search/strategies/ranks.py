@@ -114,7 +114,7 @@ def _sorted_entries(operand: Operand, columns: entries.Columns, *, n_threads: in
 
 
 class RankedPairs(EngineStrategy):
-    """For rows with gaps, where each pair is ranked within its own shared columns. A task is a rectangle of square tiles."""
+    """With gaps, each pair is ranked within its shared columns. A task is a rectangle of square tiles."""
 
     name = "ranked pairs"
     symmetric = shares_queries = True

@@ -101,7 +101,7 @@ def _cycles(search: Search, n_updates: float) -> float:
 
 
 class Scatter(EngineStrategy):
-    """A task is a range of queries. The rows are sorted by length: the long ones are touched most, and so share cache lines."""
+    """The rows are sorted by length: the long ones are touched most, and so share cache lines."""
 
     name = "scatter"
     offers_all_pairs = False

@@ -22,7 +22,7 @@ from .tiled import FEW_QUERIES, TilePlan, new_spill_buffer
 
 _MODERATE = 2.0**200
 """Rows of values within this factor of 1 are brought to length 1 without overflow or underflow."""
-_FEWEST_SAMPLE_ROWS = 1024
+_FEWEST_ROWS, _FEWEST_SAMPLE_ROWS = 128, 1024
 
 Visits = tuple[float, float]
 """To how many leaves a query comes, and to how many nodes."""
@@ -49,6 +49,8 @@ class Tree(EngineStrategy):
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
         rows, n_queries = search.rows, search.queries.n_rows
+        if rows.n_rows < _FEWEST_ROWS:
+            return math.inf
         fixed = costs.packing(search, lambda side: boxes.building_cycles(side) if side is rows else 0)
         at_worst = fixed + _cycles(search, _visits_at_worst(search))
         if at_worst < to_beat / 4 or fixed + _cycles(search, (1, 1)) >= to_beat:
@@ -105,7 +107,11 @@ class Tree(EngineStrategy):
         tiling = self.plan.tiling._replace(panels=(True,) * (boxes.n_children(layout) // layout.n_lanes))
         if not boxes.compares_angles(search.arithmetic):
             # Other powers, the weight of an overlap and the fallback do not keep the order of numbers to the last bit.
-            is_exact = search.arithmetic.options.p in (None, 1, 2, math.inf) and metric.n_sums == 1 and not self.checked
+            is_exact = (
+                search.arithmetic.options.p in (None, 1, 2, math.inf)
+                and metric.n_sums == 1
+                and not self.checked
+            )
             return Bounding(metric, tiling, self.queries, 1.0 if is_exact else 1 - 1e-4)
         points = boxes.points_of(search.queries, search.arithmetic, search.n_threads)
         units = Operand(Dense(points.shape, points), search.queries.summary)
@@ -211,7 +217,7 @@ def _visits_at_worst(search: Search) -> Visits:
 
 
 def _try(search: Search, is_few: bool, budget: float, to_beat: float) -> Visits:
-    """Count the visits of some queries: in the tree of a sample within the budget, and if that promises well, of all rows."""
+    """Count some queries' visits in the tree of a sample of the rows and, if that promises well, of all."""
     rows = search.rows
     trial = search._replace(queries=rows, allowed=None) if is_few else search
     n_sampled = int(rows.n_rows * budget / boxes.building_cycles(rows))
