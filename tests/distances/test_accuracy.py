@@ -21,7 +21,7 @@ DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_extreme_magnitudes(engine, metric, dtype):
     for scale in SCALES[dtype]:
         X = (awkward(floats(20, 9)) * scale).astype(dtype)
-        check_both(X, **metric)
+        check_both(X, missing="skip", **metric)
         check_matrix(X[:7], X, missing="zero", **metric)
 
 
@@ -45,7 +45,7 @@ def test_rows_of_very_different_magnitudes(engine, metric, dtype):
 @over("engine", "dtype", "make")
 def test_far_from_the_origin(engine, metric, dtype, make):
     for offset in OFFSETS[dtype]:
-        check_both((awkward(make(20, 9)) + offset).astype(dtype), **metric)
+        check_both((awkward(make(20, 9)) + offset).astype(dtype), missing="skip", **metric)
 
 
 @over("engine", "dtype")

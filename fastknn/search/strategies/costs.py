@@ -48,7 +48,12 @@ PILOT_START, PILOT_SHARE = 3e6, 0.04
 INDEX_QUERIES = 1000
 """An index is taken to get so many queries, when judging whether to build a tree for it."""
 CANDIDATE_SLOT, CANDIDATE_FETCH = 300, 40
-INT8_START = 2e6
+INT8_START = 1e6
+
+
+def reading(n_bytes: float) -> float:
+    """Return the cost of one pass over an array, from the cache that holds it or from memory."""
+    return n_bytes / (20 if n_bytes < 2**24 else 6)
 
 
 def step(metric: Any, has_totals: bool) -> float:

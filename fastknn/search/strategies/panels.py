@@ -94,7 +94,7 @@ def interleave(operand: Operand, layout: Layout, panels: Panels, n_threads: int)
     (n_rows, n_columns), n_lanes, per_row = (
         operand.matrix.shape,
         layout.n_lanes,
-        packing_cycles(operand) / operand.n_rows,
+        packing_cycles(operand) / max(operand.n_rows, 1),
     )
     # A square may read into the rows that follow it, so the last ones are packed a value at a time.
     n_readable = n_rows - math.ceil((padded(n_columns, n_lanes) - n_columns) / max(n_columns, 1))

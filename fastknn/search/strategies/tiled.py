@@ -80,7 +80,8 @@ class TilePlan(NamedTuple):
         # A tile of a few queries costs as much as a full one, and one that is a single row waits for its loads.
         n_idle = max(1, max(len(self.tiling.rows), 2) / n_queries)
         selection = costs.selection(search, n_queries if search.self_join else self.width)
-        return self.vector_cycles / self.layout.n_lanes * search.n_pairs * n_idle + selection
+        adding = self.vector_cycles / self.layout.n_lanes * search.n_pairs * n_idle
+        return max(adding, costs.reading(search.rows.n_rows * self.layout.row_bytes)) + selection
 
 
 def _shape(search: Search, layout: Layout, n_sums: int) -> tuple[int, int]:
