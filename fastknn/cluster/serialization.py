@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 from .. import __version__
@@ -14,7 +14,7 @@ class _WorkerPickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         # A worker runs one task on each of its threads, so a task must start none of its own.
         if type(value) is Options:
-            return Options, astuple(replace(value, n_jobs=1, progress=False))
+            return object.__new__, (Options,), vars(replace(value, n_jobs=1, progress=False))
         return NotImplemented
 
 

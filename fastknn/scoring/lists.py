@@ -97,7 +97,9 @@ class Lists:
         likings = self.reading.likings(self.history.ratings.rows)
         if self.links is None:
             return likings
-        return transposed(balanced(likings) if self.is_learned and self.options.definition.is_normalized else likings)
+        return transposed(
+            balanced(likings) if self.is_learned and self.options.definition.is_normalized else likings
+        )
 
     def request(
         self,

@@ -1,6 +1,5 @@
 """`cluster.recommend` and `cluster.predict`, and their folders of parts."""
 
-import threading
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import fastknn as fk
 from fastknn import cluster
 from fastknn.cluster import parts, scoring
 from fastknn.cluster.serialization import deserialize, serialize
-from fastknn.runtime import tuning
+from fastknn.runtime import threads, tuning
 from fastknn.runtime.tuning import forced
 from fastknn.scoring.job import Job
 from fastknn.scoring.links import Fitter
@@ -162,11 +161,11 @@ def test_a_sent_model_starts_no_threads(monkeypatch):
     models = fk.Recommender(n_jobs=4).fit(ratings), fk.Predictor(n_jobs=4).fit(ratings)
     release, pieces = serialize(models)
     recommender, predictor = deserialize(release, *pieces)
-    monkeypatch.delattr(threading, "Thread")
+    monkeypatch.delattr(threads, "_Batch")
     with forced(task_cycles=1e5):
         recommender.recommend()
         predictor.predict_missing()
-        with pytest.raises(AttributeError, match="Thread"):
+        with pytest.raises(NameError, match="_Batch"):
             models[0].recommend()
 
 

@@ -147,7 +147,8 @@ def _line_up(
 @inline
 def _next_child(descent: Descent, level: int) -> int:
     """Return the child that is nearest to the first query that waits for it, or −1."""
-    nearest, least, children = -1, math.inf, _awaited(descent, level)
+    nearest: Any = -1
+    least, children = math.inf, _awaited(descent, level)
     while children:
         child = lowest_one(children)
         distance = descent.distances[level, descent.waiting[level, child, 0], child]

@@ -197,7 +197,9 @@ def _cycles(search: Search, visits: Visits) -> float:
     height = max(len(plan.tiling.rows), 2)
     n_together = min(height, 1 + n_queries * n_leaves * tuning.LEAF_ROWS / search.rows.n_rows / 4)
     visiting = (n_leaves * _leaf_cycles(plan) + n_nodes * node_cycles) * (height + 0.5) / n_together
-    return n_queries * (costs.TREE_QUERY + 150 * search.k + visiting)
+    share_read = min(n_queries * n_leaves * tuning.LEAF_ROWS / search.rows.n_rows, 1)
+    reading = share_read * costs.reading(search.rows.n_rows * plan.layout.row_bytes)
+    return max(n_queries * visiting, 1.5 * reading) + n_queries * (costs.TREE_QUERY + 150 * search.k)
 
 
 def _visits_at_worst(search: Search) -> Visits:
