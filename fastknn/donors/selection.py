@@ -24,7 +24,7 @@ from ..kernels.scoring.runs import RUN
 from ..kernels.scoring.selection import (
     Cells,
     Narrowed,
-    Scratch,
+    Workspace,
     Selection,
     select_from_block,
     select_from_lists,
@@ -40,21 +40,21 @@ _COMMON = 1 / 8
 # A shortlist, a list of defined distances or a set of donors must be this much shorter than what it replaces.
 _SAVING = 8
 _LONGEST_SHORTLIST = 512
-_TIE_ROOM = 4
+_LONGER_FOR_TIES = 4
 
 
-class Wanted(NamedTuple):
+class Requested(NamedTuple):
     """Cells that need donors, as arrays of shape (cells,), sorted by query."""
 
     positions: np.ndarray  # In the caller's order.
     queries: np.ndarray
     columns: np.ndarray
 
-    def take(self, key: np.ndarray | slice) -> "Wanted":
-        return Wanted(self.positions[key], self.queries[key], self.columns[key])
+    def take(self, key: np.ndarray | slice) -> "Requested":
+        return Requested(self.positions[key], self.queries[key], self.columns[key])
 
 
-Consumer = Callable[[Wanted, Selection], None]
+Consumer = Callable[[Requested, Selection], None]
 
 
 class Donors:
@@ -65,9 +65,9 @@ class Donors:
     index : Index
         Built on `rows`.
     rows : Matrix of shape (n_rows, n_columns)
-    holders : compressed Matrix of shape (any, n_rows)
+    postings : compressed Matrix of shape (any, n_rows)
         Which rows have each column: as a rule, `rows` transposed. A pick is an entry of this matrix,
-        so ``holders.columns[entry]`` is the donor and ``holders.values[entry]`` its value.
+        so ``postings.columns[entry]`` is the donor and ``postings.values[entry]`` its value.
     stride : int
         `ties.STRIDE` breaks ties by the scramble, and 0 by the order of the rows. Where most cells meet a
         long tie, as in imputing, it is faster to put the rows in scrambled order beforehand.
@@ -76,16 +76,16 @@ class Donors:
     own_distance = math.nan
     """A subclass may let each row be its own donor at this distance, whatever the metric says of it."""
     has_shortlists = True
-    """A shortlist knows no `own_distance`, and breaks ties by row; the other routes do by entry of `holders`."""
+    """A shortlist knows no `own_distance`, and breaks ties by row; the other routes do by entry of `postings`."""
 
-    def __init__(self, index: Index, rows: Matrix, holders: Compressed, stride: int = 0) -> None:
-        self.index, self.rows, self.holders, self.stride = index, rows, holders, stride
-        self.pattern = pattern_of(holders)
-        self.lengths = holders.lengths()
+    def __init__(self, index: Index, rows: Matrix, postings: Compressed, stride: int = 0) -> None:
+        self.index, self.rows, self.postings, self.stride = index, rows, postings, stride
+        self.pattern = pattern_of(postings)
+        self.lengths = postings.lengths()
         self.longest = int(self.lengths.max(initial=0))
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.index, self.rows, self.holders), {"stride": self.stride}
+        return type(self), (self.index, self.rows, self.postings), {"stride": self.stride}
 
     def select(
         self,
@@ -104,8 +104,8 @@ class Donors:
         rows, columns : integer ndarray of shape (cells,)
             The cells, in any order. They must be in range.
         consume : callable
-            Called as ``consume(wanted, selection)`` on worker threads, once for each cell in all.
-            ``wanted.positions`` says which cells these are. The arrays are reused afterwards.
+            Called as ``consume(requested, selection)`` on worker threads, once for each cell in all.
+            ``requested.positions`` says which cells these are. The arrays are reused afterwards.
         k : int
         queries : Matrix of shape (any, n_columns), optional
             The matrix that `rows` refers to. By default the indexed one.
@@ -115,22 +115,22 @@ class Donors:
         if not len(rows):
             return
         sorted_rows, positions = sorted_with_order(rows.astype(np.int32, copy=False))
-        wanted = Wanted(positions, sorted_rows, columns[positions].astype(np.int32))
+        requested = Requested(positions, sorted_rows, columns[positions].astype(np.int32))
         asking = self.rows if queries is None else queries
         with np.errstate(over="ignore"):
             # Rounded as the distances are, so that every route cuts at the same one.
             limit = float(np.result_type(asking.values, self.rows.values).type(limit))
         search = _Search(self, asking, queries is None, max(1, min(k, self.longest)), limit, consume)
         for route in (search.from_donors, search.from_shortlists, search.from_lists, search.from_blocks):
-            if len(wanted.positions):
-                wanted = route(wanted)
+            if len(requested.positions):
+                requested = route(requested)
 
     @cached_property
     def entry_of(self) -> np.ndarray:
-        """The entry of `holders` for each (row, column), or -1."""
-        size = len(self.holders.values)
-        table = np.full((len(self.rows), len(self.holders)), -1, np.int32 if size < 2**31 else np.int64)
-        table[self.holders.columns, entry_rows(self.holders)] = np.arange(size, dtype=table.dtype)
+        """The entry of `postings` for each (row, column), or -1."""
+        size = len(self.postings.values)
+        table = np.full((len(self.rows), len(self.postings)), -1, np.int32 if size < 2**31 else np.int64)
+        table[self.postings.columns, entry_rows(self.postings)] = np.arange(size, dtype=table.dtype)
         return table
 
     @cached_property
@@ -146,20 +146,22 @@ class Donors:
 
 
 class _Group(NamedTuple):
-    """Wanted cells, with their distinct queries and where each one's cells begin."""
+    """Requested cells, with their distinct queries and where each one's cells begin."""
 
-    wanted: Wanted
+    requested: Requested
     queries: np.ndarray
     starts: np.ndarray
 
     @staticmethod
-    def of(wanted: Wanted) -> "_Group":
-        firsts = np.flatnonzero(np.diff(wanted.queries, prepend=-1))
-        return _Group(wanted, wanted.queries[firsts], np.append(firsts, len(wanted.queries)))
+    def of(requested: Requested) -> "_Group":
+        firsts = np.flatnonzero(np.diff(requested.queries, prepend=-1))
+        return _Group(requested, requested.queries[firsts], np.append(firsts, len(requested.queries)))
 
     def part(self, span: slice) -> "_Group":
         starts = self.starts[span.start : span.stop + 1]
-        return _Group(self.wanted.take(slice(starts[0], starts[-1])), self.queries[span], starts - starts[0])
+        return _Group(
+            self.requested.take(slice(starts[0], starts[-1])), self.queries[span], starts - starts[0]
+        )
 
     def slots(self) -> np.ndarray:
         """Return the position of each cell's query among the distinct ones."""
@@ -172,118 +174,119 @@ class _Search:
 
     donors: Donors
     queries: Matrix
-    bars_self: bool
+    is_self_join: bool
     k: int
     limit: float
     consume: Consumer
 
-    def from_donors(self, wanted: Wanted) -> Wanted:
+    def from_donors(self, requested: Requested) -> Requested:
         """Use the symmetry of distances, when the cells' columns hold far fewer rows than are asking."""
-        donors, group = self.donors, _Group.of(wanted)
+        donors, group = self.donors, _Group.of(requested)
         most = min(len(group.queries) // 2, tuning.PAIRS_FROM_DONORS // len(donors.rows))
-        if self.queries is not donors.rows or donors.lengths[wanted.columns].max() > most:
-            return wanted
-        asked, lends = np.zeros(len(donors.holders), bool), np.zeros(len(donors.rows), bool)
-        asked[wanted.columns] = True
-        lends[take_rows(donors.holders, np.flatnonzero(asked)).columns] = True
+        if self.queries is not donors.rows or donors.lengths[requested.columns].max() > most:
+            return requested
+        asked, lends = np.zeros(len(donors.postings), bool), np.zeros(len(donors.rows), bool)
+        asked[requested.columns] = True
+        lends[take_rows(donors.postings, np.flatnonzero(asked)).columns] = True
         rows = np.flatnonzero(lends).astype(np.int32)
         if len(rows) > most:
-            return wanted
+            return requested
         distances = donors.index.distances(take_rows(donors.rows, rows)).T
         for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // max(len(rows), 1)):
             part = group.part(span)
             starts = np.arange(len(part.queries) + 1) * len(rows)
             flat = np.ascontiguousarray(distances[part.queries]).ravel()
             self._select_from_lists(part, Entries(starts, np.tile(rows, len(part.queries)), flat))
-        return wanted.take(slice(0))
+        return requested.take(slice(0))
 
-    def from_shortlists(self, wanted: Wanted) -> Wanted:
-        """Look for common columns among each query's nearest rows, rather than among all their holders."""
+    def from_shortlists(self, requested: Requested) -> Requested:
+        """Look for common columns among each query's nearest rows, rather than among all their postings."""
         donors, n_rows = self.donors, len(self.donors.rows)
-        if not donors.has_shortlists or len(donors.holders.values) < _COMMON * n_rows * len(donors.holders):
-            return wanted
-        lengths = donors.lengths[wanted.columns]
+        if not donors.has_shortlists or len(donors.postings.values) < _COMMON * n_rows * len(donors.postings):
+            return requested
+        lengths = donors.lengths[requested.columns]
         common = lengths >= _COMMON * n_rows
         fill = lengths.min(where=common, initial=n_rows) / n_rows
         # The expected need, and four standard deviations more.
         depth = math.ceil((self.k + 4 * math.sqrt(self.k * (1 - fill)) + 2) / fill)
-        group = _Group.of(wanted.take(common))
+        group = _Group.of(requested.take(common))
         # A query with a rare column gets measured twice, which only long scans for its others can repay.
         repaid = common.all() or lengths.sum(where=common) > 4 * n_rows * len(group.queries)
         if depth > min(_LONGEST_SHORTLIST, n_rows // _SAVING) or not repaid:
-            return wanted
-        unsettled = np.zeros(wanted.positions.max() + 1, bool)
+            return requested
+        unsettled = np.zeros(requested.positions.max() + 1, bool)
         # The scramble must see the whole of a tie at the k-th place, which can outrun the first shortlist.
-        longer = min(_LONGEST_SHORTLIST, n_rows // _SAVING, _TIE_ROOM * depth)
+        longer = min(_LONGEST_SHORTLIST, n_rows // _SAVING, _LONGER_FOR_TIES * depth)
         for length in (depth, longer) if donors.stride and longer > depth else (depth,):
             unsettled[:] = False
             for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // length):
                 self._select_from_shortlists(group.part(span), length, unsettled)
             if not unsettled.any():
                 break
-            group = _Group.of(group.wanted.take(unsettled[group.wanted.positions]))
-        unsettled[wanted.positions[~common]] = True
-        return wanted.take(unsettled[wanted.positions])
+            group = _Group.of(group.requested.take(unsettled[group.requested.positions]))
+        unsettled[requested.positions[~common]] = True
+        return requested.take(unsettled[requested.positions])
 
-    def from_lists(self, wanted: Wanted) -> Wanted:
+    def from_lists(self, requested: Requested) -> Requested:
         """Fetch only the defined distances of the queries that share a column with few rows."""
-        donors, group = self.donors, _Group.of(wanted)
+        donors, group = self.donors, _Group.of(requested)
         few = len(group.queries) * len(donors.rows) <= FULL_PAIRS_PER_VALUE * donors.rows.values.size
         if few or donors.index.options.min_overlap == 0:
-            return wanted
+            return requested
         queries = take_rows(self.queries, group.queries).compressed()
         reach = row_sums(queries, donors.column_reach[queries.columns]).astype(np.int64)
-        lonely = reach * _SAVING <= len(donors.rows)
-        chosen = np.repeat(lonely, np.diff(group.starts))
-        group = _Group.of(wanted.take(chosen))
-        for span in spans_by_cost(reach[lonely], tuning.PAIRS_PER_BATCH):
+        is_sparse = reach * _SAVING <= len(donors.rows)
+        chosen = np.repeat(is_sparse, np.diff(group.starts))
+        group = _Group.of(requested.take(chosen))
+        for span in spans_by_cost(reach[is_sparse], tuning.PAIRS_PER_BATCH):
             part = group.part(span)
             near = donors.index.radius_neighbors(take_rows(self.queries, part.queries), radius=self.limit)
             lists = Entries(
                 near.indptr.astype(np.int64), near.indices.astype(np.int32, copy=False), near.data
             )
             self._select_from_lists(part, lists)
-        return wanted.take(~chosen)
+        return requested.take(~chosen)
 
-    def from_blocks(self, wanted: Wanted) -> Wanted:
-        group, holders = _Group.of(wanted), self.donors.pattern
+    def from_blocks(self, requested: Requested) -> Requested:
+        group, postings = _Group.of(requested), self.donors.pattern
 
         def select(first: int, block: np.ndarray) -> None:
-            part, scratch = group.part(slice(first, first + len(block))), self._scratch(block.dtype)
-            for chunk, cells, picks in self._chunks(part.wanted, part.slots()):
-                select_from_block(block, cells, holders, self.limit, scratch, picks)
+            part, work = group.part(slice(first, first + len(block))), self._workspace(block.dtype)
+            for chunk, cells, picks in self._chunks(part.requested, part.slots()):
+                select_from_block(block, cells, postings, self.limit, work, picks)
                 self.consume(chunk, picks)
 
         self.donors.index.map_distances(take_rows(self.queries, group.queries), select)
-        return wanted.take(slice(0))
+        return requested.take(slice(0))
 
     def _select_from_lists(self, group: _Group, lists: Entries) -> None:
-        def select(wanted: Wanted, slots: np.ndarray) -> None:
+        def select(requested: Requested, slots: np.ndarray) -> None:
             dtype = lists.values.dtype
-            spread, scratch = np.full(len(self.donors.rows), np.nan, dtype), self._scratch(dtype)
-            room = int(np.diff(lists.starts).max()) if self.donors.has_shortlists else 0
-            found = Narrowed(np.empty(room, np.uint32), np.empty(room, np.int64))
-            for chunk, cells, picks in self._chunks(wanted, slots):
-                select_from_lists(
-                    lists, spread, found, cells, self.donors.pattern, self.limit, scratch, picks
-                )
+            spread, work = np.full(len(self.donors.rows), np.nan, dtype), self._workspace(dtype)
+            longest = int(np.diff(lists.starts).max()) if self.donors.has_shortlists else 0
+            found = Narrowed(np.empty(longest, np.uint32), np.empty(longest, np.int64))
+            for chunk, cells, picks in self._chunks(requested, slots):
+                select_from_lists(lists, spread, found, cells, self.donors.pattern, self.limit, work, picks)
                 self.consume(chunk, picks)
 
         self._on_threads(group, select)
 
     def _select_from_shortlists(self, group: _Group, depth: int, unsettled: np.ndarray) -> None:
         index, entry_of = self.donors.index, self.donors.entry_of
-        if self.bars_self and 2 * len(group.queries) > len(self.queries) <= tuning.PAIRS_PER_BATCH // depth:
+        if (
+            self.is_self_join
+            and 2 * len(group.queries) > len(self.queries) <= tuning.PAIRS_PER_BATCH // depth
+        ):
             # Among all the rows, each pair is measured only once.
             distances, nearest = (field[group.queries] for field in index.kneighbors(k=depth)[:2])
         else:
-            own = group.queries if self.bars_self else None
+            own = group.queries if self.is_self_join else None
             distances, nearest, _ = index.kneighbors(
                 take_rows(self.queries, group.queries), k=depth, exclude=own
             )
 
-        def select(wanted: Wanted, slots: np.ndarray) -> None:
-            for chunk, cells, picks in self._chunks(wanted, slots):
+        def select(requested: Requested, slots: np.ndarray) -> None:
+            for chunk, cells, picks in self._chunks(requested, slots):
                 select_from_shortlists(
                     nearest, distances, entry_of, self.donors.pattern, cells, self.limit, picks
                 )
@@ -296,21 +299,25 @@ class _Search:
 
         self._on_threads(group, select)
 
-    def _on_threads(self, group: _Group, select: Callable[[Wanted, np.ndarray], None]) -> None:
+    def _on_threads(self, group: _Group, select: Callable[[Requested, np.ndarray], None]) -> None:
         slots, n_threads = group.slots(), thread_count(self.donors.index.options.n_jobs)
         tasks = list(spans(len(slots), tuning.CELLS_PER_TASK))
-        run_tasks(lambda span: select(group.wanted.take(span), slots[span]), tasks, n_threads)
+        run_tasks(lambda span: select(group.requested.take(span), slots[span]), tasks, n_threads)
 
-    def _chunks(self, wanted: Wanted, slots: np.ndarray) -> Iterator[tuple[Wanted, Cells, Selection]]:
+    def _chunks(
+        self, requested: Requested, slots: np.ndarray
+    ) -> Iterator[tuple[Requested, Cells, Selection]]:
         donors, size = self.donors, max(1, min(len(slots), tuning.SLOTS_PER_CHUNK // self.k))
-        room = np.empty(size, np.int32), np.zeros((size, self.k), np.int64), np.zeros((size, self.k))
-        barred = wanted.queries if self.bars_self else np.full(len(slots), -1, np.int32)
+        buffers = np.empty(size, np.int32), np.zeros((size, self.k), np.int64), np.zeros((size, self.k))
+        excluded = requested.queries if self.is_self_join else np.full(len(slots), -1, np.int32)
         for span in spans(len(slots), size):
-            chunk = wanted.take(span)
-            picks = Selection(*(field[: len(chunk.positions)] for field in room))
-            cells = Cells(slots[span], chunk.columns, barred[span], donors.own_distance, donors.stride)
+            chunk = requested.take(span)
+            picks = Selection(*(field[: len(chunk.positions)] for field in buffers))
+            cells = Cells(slots[span], chunk.columns, excluded[span], donors.own_distance, donors.stride)
             yield chunk, cells, picks
 
-    def _scratch(self, dtype: np.dtype) -> Scratch:
+    def _workspace(self, dtype: np.dtype) -> Workspace:
         size = self.donors.longest + RUN
-        return Scratch(aligned_zeros((size,), dtype), np.empty(size), np.empty(size, np.uint32))
+        return Workspace(
+            aligned_zeros((size,), dtype), np.empty(size, np.uint32), np.empty(size), np.empty(size, np.int64)
+        )

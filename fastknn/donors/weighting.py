@@ -21,7 +21,7 @@ from ..runtime import check_choice
 from ..search import Index
 from ..spelling import option, option_name
 from .majority import winners
-from .selection import Donors, Wanted
+from .selection import Donors, Requested
 
 WeightsName = Literal["similarity", "uniform", "distance"]
 WEIGHTS = get_args(WeightsName)
@@ -109,7 +109,7 @@ class Weighting:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each cell's weighted mean (0 without donors) and its number of donors.
 
-        `values` holds what each entry of `donors.holders` lends. The rest is as for `Donors.select`.
+        `values` holds what each entry of `donors.postings` lends. The rest is as for `Donors.select`.
         """
         means, counts = np.zeros(len(rows)), np.zeros(len(rows), np.int64)
         patterns = None
@@ -117,16 +117,16 @@ class Weighting:
             asking = donors.rows if queries is None else queries
             patterns = pattern_of(asking), pattern_of(donors.rows)
 
-        def consume(wanted: Wanted, picks: Selection) -> None:
+        def consume(requested: Requested, picks: Selection) -> None:
             overlap = _NO_OVERLAP
             if patterns:
                 overlap = np.ones(picks.distances.shape)
-                count_overlap(*patterns, donors.pattern, wanted.queries, picks, overlap)
+                count_overlap(*patterns, donors.pattern, requested.queries, picks, overlap)
             mean, used = np.empty(len(picks.counts)), np.empty_like(picks.counts)
             average(picks, self.weigh(picks, overlap), values, self.damping, mean, used)
-            means[wanted.positions] = mean
+            means[requested.positions] = mean
             # Donors that an exact match outweighs still count as found.
-            counts[wanted.positions] = used if self.scale else np.where(used > 0, picks.counts, 0)
+            counts[requested.positions] = used if self.scale else np.where(used > 0, picks.counts, 0)
 
         donors.select(rows, columns, consume, k=self.k, queries=queries, limit=self.limit)
         return means, counts
@@ -138,18 +138,18 @@ class Weighting:
 
         A tie goes to the code of the nearer donor, and then to that of the earlier row.
         """
-        holders, commonest = donors.holders, np.zeros(len(donors.holders))
+        postings, commonest = donors.postings, np.zeros(len(donors.postings))
         for column in np.unique(columns):
-            codes = holders.slice(column, column + 1).values[None]
+            codes = postings.slice(column, column + 1).values[None]
             commonest[column] = winners(codes, np.ones(codes.shape))[0]
         majorities = commonest[columns]
 
-        def consume(wanted: Wanted, picks: Selection) -> None:
+        def consume(requested: Requested, picks: Selection) -> None:
             weights = self.weigh(picks)
             is_cast = (np.arange(weights.shape[1]) < picks.counts[:, None]) & (weights > 0)
-            found = winners(holders.values[picks.entries], np.where(is_cast, weights, 0), picks.distances)
+            found = winners(postings.values[picks.entries], np.where(is_cast, weights, 0), picks.distances)
             has_votes = is_cast.any(axis=1)
-            majorities[wanted.positions[has_votes]] = found[has_votes]
+            majorities[requested.positions[has_votes]] = found[has_votes]
 
         donors.select(rows, columns, consume, k=self.k, queries=queries, limit=self.limit)
         return majorities

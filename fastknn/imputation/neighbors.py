@@ -51,9 +51,9 @@ def fill_gaps(
     places: np.ndarray | None = None,
 ) -> None:
     """Fill, in place, a dense copy of `queries` or else of the donors' own rows, which stand at `places`."""
-    holders, lengths = donors.holders, donors.lengths
-    values = holders.values.astype(np.float64, copy=False)
-    column_means = row_sums(holders, values) / np.maximum(lengths, 1)
+    postings, lengths = donors.postings, donors.lengths
+    values = postings.values.astype(np.float64, copy=False)
+    column_means = row_sums(postings, values) / np.maximum(lengths, 1)
     fillable = np.isnan(filled) & (lengths > 0)
     is_category = np.array(
         [each is not None for each in donors.rows.categories or [None] * len(lengths)], bool

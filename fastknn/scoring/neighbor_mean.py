@@ -9,7 +9,7 @@ from ..data import Compressed
 from ..data.compressed import take_rows, transposed
 from ..data.table import Table
 from ..data.ties import STRIDE
-from ..donors.selection import Donors, Wanted
+from ..donors.selection import Donors, Requested
 from ..donors.weighting import Weighting
 from ..kernels.scoring.selection import Selection
 from ..metrics import Options
@@ -60,20 +60,20 @@ class NeighborMean:
         row, column = self._compared_first(np.array([user]), np.array([item]))
         donors, weighting, found = self.donors, self.weighting, []
 
-        def keep(_: Wanted, picks: Selection) -> None:
+        def keep(_: Requested, picks: Selection) -> None:
             count = picks.counts[0]
             found.append(Selection(picks.counts, picks.entries[:, :count], picks.distances[:, :count]))
 
         donors.select(row, column, keep, k=weighting.k, limit=weighting.limit)
         entries, distances = found[0].entries[0], found[0].distances[0]
-        neighbors = donors.holders.columns[entries]
+        neighbors = donors.postings.columns[entries]
         overlap = pairwise_overlap(take_rows(donors.rows, row), donors.rows.take(neighbors))
         table = Table(
             neighbor=self._compared_first(ratings.users, ratings.items)[0][neighbors],
             distance=distances,
             overlap=overlap[0],
             weight=weighting.weigh(found[0], overlap)[0],
-            rating=donors.holders.values[entries],
+            rating=donors.postings.values[entries],
         )[np.argsort(distances, kind="stable")]
         return table[table.weight > 0] if weighting.weights == "similarity" else table
 

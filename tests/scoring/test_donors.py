@@ -12,7 +12,7 @@ from fastknn.data.ties import STRIDE
 from fastknn.donors import selection as module
 from fastknn.kernels.compressed import Entries
 from fastknn.kernels.scoring.runs import RUN
-from fastknn.kernels.scoring.selection import Cells, Scratch, Selection, select_from_block
+from fastknn.kernels.scoring.selection import Cells, Workspace, Selection, select_from_block
 from fastknn.runtime import tuning
 
 from .samples import N, assert_same, every_cell, sample
@@ -29,9 +29,9 @@ def by_sorting(distances, k, limit, stride=0):
 def select_one(distances, k, limit):
     n, first = len(distances), np.zeros(1, np.int32)
     picks = Selection(first.copy(), np.zeros((1, k), np.int64), np.zeros((1, k)))
-    scratch = Scratch(np.empty(n + RUN), np.empty(n + RUN), np.empty(n + RUN, np.uint32))
-    holders = Entries(np.array([0, n]), np.arange(n, dtype=np.uint32))
-    select_from_block(distances[None], Cells(first, first, first - 1), holders, limit, scratch, picks)
+    work = Workspace(*(np.empty(n + RUN, dtype) for dtype in (float, np.uint32, float, np.int64)))
+    postings = Entries(np.array([0, n]), np.arange(n, dtype=np.uint32))
+    select_from_block(distances[None], Cells(first, first, first - 1), postings, limit, work, picks)
     return picks.entries[0, : picks.counts[0]]
 
 
@@ -59,9 +59,9 @@ def routes(monkeypatch):
     used = set()
 
     def watch(name, route):
-        def watched(search, wanted):
-            rest = route(search, wanted)
-            if len(rest.positions) < len(wanted.positions):
+        def watched(search, requested):
+            rest = route(search, requested)
+            if len(rest.positions) < len(requested.positions):
                 used.add(name)
             return rest
 
@@ -105,9 +105,11 @@ def test_every_route_picks_as_a_sort_does(routes, X, columns, expected, asking, 
         cells = cells[:, np.isin(cells[1], columns)]
     found = [[] for _ in cells[0]]
 
-    def consume(wanted, picks):
-        for cell, count, entries, distances in zip(wanted.positions, *picks, strict=True):
-            found[cell].append((donors.holders.columns[entries[:count]].tolist(), distances[:count].tolist()))
+    def consume(requested, picks):
+        for cell, count, entries, distances in zip(requested.positions, *picks, strict=True):
+            found[cell].append(
+                (donors.postings.columns[entries[:count]].tolist(), distances[:count].tolist())
+            )
 
     queries = as_matrix(X[::-1], "X").compressed() if asking == "new" else None
     donors.select(*cells, consume, k=k, queries=queries, limit=limit)
@@ -138,5 +140,5 @@ def test_one_full_row_or_column_leaves_the_others_their_short_lists(routes, monk
     assert sum(asked) < 30
     some = np.flatnonzero(table.n_neighbors)
     assert ((users if by == "item" else items)[some] == 0).sum() > 10
-    monkeypatch.setattr(module._Search, "from_lists", lambda _, wanted: wanted)
+    monkeypatch.setattr(module._Search, "from_lists", lambda _, requested: requested)
     assert_same(table, model.predict(users, items))

@@ -100,7 +100,9 @@ class _NeighborAlgorithm(knns.SymmetricAlgo):
         ):
             raise HandOver("the program has its own trainset, similarities or baselines")
         by_user, name = self.sim_options["user_based"], self.sim_options.get("name", "msd").lower()
-        n_products = sum(len(holders) ** 2 for holders in (trainset.ir if by_user else trainset.ur).values())
+        n_products = sum(
+            len(postings) ** 2 for postings in (trainset.ir if by_user else trainset.ur).values()
+        )
         n_rows = trainset.n_users if by_user else trainset.n_items
         require_saving(savings.of_surprise(n_rows, trainset.n_ratings, n_products))
         self._counts()
@@ -108,15 +110,15 @@ class _NeighborAlgorithm(knns.SymmetricAlgo):
         from .donors import SurpriseDonors
         from .trainset import fit_biases, read_ratings
 
-        rows, holders = read_ratings(trainset, by_user)
+        rows, postings = read_ratings(trainset, by_user)
         has_biases = name == "pearson_baseline" or isinstance(self, knns.KNNBaseline)
         biases = (
-            fit_biases(trainset, self.bsl_options, *self.switch(rows, holders))
+            fit_biases(trainset, self.bsl_options, *self.switch(rows, postings))
             if has_biases
             else (None, None)
         )
         baseline = (trainset.global_mean, *self.switch(*biases)) if name == "pearson_baseline" else None
-        donors = SurpriseDonors.of(rows, holders, name, self.sim_options, baseline, self.n_jobs)
+        donors = SurpriseDonors.of(rows, postings, name, self.sim_options, baseline, self.n_jobs)
         # Surprise's own `fit` does the rest, on a copy that is spared these two slow steps.
         draft, spared = (
             copy(self),

@@ -36,8 +36,8 @@ class SurpriseDonors(Donors):
     own_distance = 0.0
     has_shortlists = False
 
-    def __init__(self, index: Index, rows: Compressed, holders: Compressed) -> None:
-        super().__init__(index, rows, holders)
+    def __init__(self, index: Index, rows: Compressed, postings: Compressed) -> None:
+        super().__init__(index, rows, postings)
         self._latest, self._n_misses = (-1, np.empty(0)), 0
         self._matrix: np.ndarray | None = None
 
@@ -45,7 +45,7 @@ class SurpriseDonors(Donors):
     def of(
         cls,
         rows: Compressed,
-        holders: Compressed,
+        postings: Compressed,
         name: str,
         sim_options: Mapping[str, Any],
         baseline: tuple | None,
@@ -63,22 +63,22 @@ class SurpriseDonors(Donors):
             options = {"min_overlap": max(options["min_overlap"], 2), "shrinkage": shrinkage}
         checked = check_options(metric=metric, n_jobs=n_jobs, **options)
         checked = replace(checked, definition=finish(*checked.definition))
-        return cls(Index.over(rows, checked, lasting=True), rows, holders)
+        return cls(Index.over(rows, checked, lasting=True), rows, postings)
 
     def means(
         self, x: np.ndarray, y: np.ndarray, k: int, residuals: Callable
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each pair's weighted mean of `residuals(ratings, x, y)`, and its number of neighbours."""
-        values = residuals(self.holders.values, self.holders.columns, entry_rows(self.holders))
+        values = residuals(self.postings.values, self.postings.columns, entry_rows(self.postings))
         return Weighting(k, "similarity", scale=_ONE_MINUS_DISTANCE).means(self, values, x, y)
 
     def nearest(self, x: int, y: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return one pair's neighbours, with their similarities and ratings. It is quicker than a batch of one."""
-        entries = slice(*self.holders.starts[y : y + 2])
-        holders = self.holders.columns[entries]
-        similarities = self.similarities_to(x)[holders]
+        entries = slice(*self.postings.starts[y : y + 2])
+        postings = self.postings.columns[entries]
+        similarities = self.similarities_to(x)[postings]
         best = np.argsort(-similarities, kind="stable")[: min(k, np.count_nonzero(similarities > 0))]
-        return holders[best], similarities[best], self.holders.values[entries][best]
+        return postings[best], similarities[best], self.postings.values[entries][best]
 
     def all_similarities(self) -> np.ndarray:
         """Return the matrix of shape (rows, rows)."""

@@ -31,12 +31,12 @@ def read_lists(lists: Mapping[int, list], shape: tuple[int, int]) -> Compressed:
 def read_ratings(trainset: Any, user_based: bool) -> tuple[Compressed, Compressed]:
     """Return the rows to compare and, for each of their columns, the rows that have it, in training order."""
     shape = trainset.n_users, trainset.n_items
-    holders = read_lists(trainset.ir, shape[::-1]) if user_based else read_lists(trainset.ur, shape)
-    rows = transposed(holders)
+    postings = read_lists(trainset.ir, shape[::-1]) if user_based else read_lists(trainset.ur, shape)
+    rows = transposed(postings)
     columns, owners = rows.columns, entry_rows(rows)
     if ((columns[1:] == columns[:-1]) & (owners[1:] == owners[:-1])).any():
         raise HandOver("a pair is rated twice")
-    return rows, holders
+    return rows, postings
 
 
 def inner_ids(raw_ids: list, to_inner: Callable[[Any], int]) -> np.ndarray:

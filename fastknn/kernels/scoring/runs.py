@@ -8,9 +8,9 @@ RUN = 64
 
 
 @inline
-def pad_run(room: np.ndarray, count: int) -> int:
+def pad_run(buffer: np.ndarray, count: int) -> int:
     """Put NaN after the first `count` values, and return their padded number."""
-    tail = room[count:]
+    tail = buffer[count:]
     for place in range(RUN):
         tail[place] = np.nan
     return (count + RUN - 1) // RUN * RUN

@@ -1,7 +1,7 @@
 """For each cell (row, column), pick the k nearest rows among those that have the column.
 
 Nearest means lowest (distance, tie key, row index). Every kernel here lists its picks by row index, so that
-a sum over them has the same bits whichever kernel found them. `holders` lists the rows that have each column.
+a sum over them has the same bits whichever kernel found them. The `postings` list the rows that have each column.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compressed import Entries
 from ..jit import inline, kernel
-from ..ordering import last_at_most
+from ..ordering import last_at_most, quickselect
 from ..simd.lanes import Lanes, count_ones, lowest_one
 from ..simd.memory import Memory
 from ..simd.tracing import traced
@@ -18,7 +18,7 @@ from .runs import RUN, pad_run
 
 # Among this many thresholds, only ties or wild outliers leave none that exactly k distances pass.
 _STEPS = 2**18
-# Looking one row up among a column's holders costs as much as passing this many of them.
+# Looking one row up among a column's postings costs as much as passing this many of them.
 _STEPS_PER_SEARCH = 32
 
 
@@ -27,8 +27,8 @@ class Cells(NamedTuple):
 
     queries: np.ndarray
     columns: np.ndarray
-    barred: np.ndarray  # A row that may not be picked, or -1.
-    barred_distance: float = np.nan  # A number lets that row be picked after all, at this distance.
+    excluded: np.ndarray  # A row that may not be picked, or -1.
+    excluded_distance: float = np.nan  # A number lets that row be picked after all, at this distance.
     stride: int = 0  # A row's tie key is (row + 1) × stride mod 2³².
 
 
@@ -41,28 +41,29 @@ class Selection(NamedTuple):
 
 
 class Narrowed(NamedTuple):
-    """Those of a query's listed rows that have some column, and their places among its holders."""
+    """Those of a query's listed rows that have some column, and their places among its postings."""
 
     rows: np.ndarray  # uint32
     places: np.ndarray  # int64
 
 
-class Scratch(NamedTuple):
-    """Room for the longest column and its padding."""
+class Workspace(NamedTuple):
+    """Arrays as long as the longest column's postings, with their padding."""
 
     distances: np.ndarray  # Of the distances' own dtype: float32 compares twice as fast.
-    spare: np.ndarray  # float64
-    places: np.ndarray  # uint32
+    places: np.ndarray  # uint32: those that pass the threshold
+    keys: np.ndarray  # float64
+    ties: np.ndarray  # int64
 
 
 @kernel
 def select_from_block(
-    block: np.ndarray, cells: Cells, holders: Entries, limit: float, scratch: Scratch, out: Selection
+    block: np.ndarray, cells: Cells, postings: Entries, limit: float, work: Workspace, out: Selection
 ) -> None:
     """Pick from a writable (queries, rows) block of distances. NaN, or more than `limit`, is never picked."""
     for cell in range(len(cells.queries)):
-        first, stop = holders.starts[cells.columns[cell]], holders.starts[cells.columns[cell] + 1]
-        _select(block[cells.queries[cell]], cells, cell, holders.columns[first:stop], limit, scratch, out)
+        first, stop = postings.starts[cells.columns[cell]], postings.starts[cells.columns[cell] + 1]
+        _select(block[cells.queries[cell]], cells, cell, postings.columns[first:stop], limit, work, out)
         for slot in range(out.counts[cell]):
             out.entries[cell, slot] += first
 
@@ -73,15 +74,15 @@ def select_from_lists(
     spread: np.ndarray,
     found: Narrowed,
     cells: Cells,
-    holders: Entries,
+    postings: Entries,
     limit: float,
-    scratch: Scratch,
+    work: Workspace,
     out: Selection,
 ) -> None:
     """Pick from each query's defined distances. `spread` has a NaN for each row, and is left that way.
 
-    `found` has room for the longest list. It is empty unless the rows rise, both in each
-    list and among each column's holders.
+    `found` can hold the longest list. It is empty unless the rows rise, both in each
+    list and among each column's postings.
     """
     cell = 0
     while cell < len(cells.queries):
@@ -90,12 +91,12 @@ def select_from_lists(
         for pair in pairs:
             spread[lists.columns[pair]] = lists.values[pair]
         while cell < len(cells.queries) and cells.queries[cell] == query:
-            first, stop = holders.starts[cells.columns[cell]], holders.starts[cells.columns[cell] + 1]
-            candidates = holders.columns[first:stop]
+            first, stop = postings.starts[cells.columns[cell]], postings.starts[cells.columns[cell] + 1]
+            candidates = postings.columns[first:stop]
             narrows = len(found.rows) > 0 and _STEPS_PER_SEARCH * len(pairs) < len(candidates)
             if narrows:
                 candidates = found.rows[: _narrow(lists.columns[pairs.start : pairs.stop], candidates, found)]
-            _select(spread, cells, cell, candidates, limit, scratch, out)
+            _select(spread, cells, cell, candidates, limit, work, out)
             for slot in range(out.counts[cell]):
                 place = out.entries[cell, slot]
                 out.entries[cell, slot] = first + (found.places[place] if narrows else place)
@@ -109,12 +110,12 @@ def select_from_shortlists(
     nearest: np.ndarray,
     distances: np.ndarray,
     entry_of: np.ndarray,
-    holders: Entries,
+    postings: Entries,
     cells: Cells,
     limit: float,
     out: Selection,
 ) -> None:
-    """Pick from each query's nearest rows, which come sorted and without the barred one.
+    """Pick from each query's nearest rows, which come sorted and without the excluded one.
 
     `entry_of[row, column]` is -1 for a gap. A cell gets a count of -1 if its shortlist ran out.
     """
@@ -131,7 +132,7 @@ def select_from_shortlists(
             if entry < 0:
                 continue
             if count == k:
-                if not _drop_loser(out, cell, row, last, holders, cells.stride):
+                if not _drop_loser(out, cell, row, last, postings, cells.stride):
                     continue
                 count -= 1
             slot = count
@@ -155,12 +156,12 @@ def _tie_key(row: int, stride: int) -> int:
 
 
 @inline
-def _drop_loser(out: Selection, cell: int, row: int, distance: float, holders: Entries, stride: int) -> bool:
+def _drop_loser(out: Selection, cell: int, row: int, distance: float, postings: Entries, stride: int) -> bool:
     """Free the last slot, if one of the picks at this distance loses its tie with `row`."""
     k, loser, highest = out.entries.shape[1], -1, _tie_key(row, stride)
     for slot in range(k):
         if out.distances[cell, slot] == distance:
-            key = _tie_key(holders.columns[out.entries[cell, slot]], stride)
+            key = _tie_key(postings.columns[out.entries[cell, slot]], stride)
             if key > highest:
                 loser, highest = slot, key
     if loser >= 0:
@@ -171,13 +172,13 @@ def _drop_loser(out: Selection, cell: int, row: int, distance: float, holders: E
 
 
 @inline
-def _narrow(rows: np.ndarray, holders: np.ndarray, out: Narrowed) -> int:
-    """Find a few rows among a column's many holders, and return how many are there."""
+def _narrow(rows: np.ndarray, postings: np.ndarray, out: Narrowed) -> int:
+    """Find a few rows among a column's many postings, and return how many are there."""
     count = 0
     for row in rows:
-        place = last_at_most(holders, row)
+        place = last_at_most(postings, row)
         out.places[count], out.rows[count] = place, row
-        count += holders[place] == row
+        count += postings[place] == row
     return count
 
 
@@ -188,39 +189,39 @@ def _select(
     cell: int,
     candidates: np.ndarray,
     limit: float,
-    scratch: Scratch,
+    work: Workspace,
     out: Selection,
 ) -> None:
     """Pick from some candidate rows. In place of each pick's entry, leave its place among them."""
     k = out.entries.shape[1]
-    distances = scratch.distances[: _gather(row, candidates, cells, cell, scratch.distances)]
+    distances = work.distances[: _gather(row, candidates, cells, cell, work.distances)]
     threshold = _threshold(distances, k, limit) if len(candidates) > k else limit
     count = 0
     for start in range(0, len(distances), RUN):
         passed = _passed(distances, start, threshold)
         while passed:
-            scratch.places[np.uint64(count)] = start + lowest_one(passed)
+            work.places[np.uint64(count)] = start + lowest_one(passed)
             count, passed = count + 1, passed & (passed - 1)
     if count > k:
-        _keep_nearest(distances, candidates, scratch.places[:count], scratch.spare, k, cells.stride)
+        _keep_nearest(distances, candidates, count, k, cells.stride, work)
     out.counts[cell] = kept = min(count, k)
     for slot in range(kept):
-        place = scratch.places[slot]
+        place = work.places[slot]
         out.entries[cell, slot], out.distances[cell, slot] = place, distances[place]
 
 
 @inline
-def _gather(row: np.ndarray, candidates: np.ndarray, cells: Cells, cell: int, room: np.ndarray) -> int:
+def _gather(row: np.ndarray, candidates: np.ndarray, cells: Cells, cell: int, out: np.ndarray) -> int:
     """Put the candidates' distances side by side, padded with NaN, and return the padded length."""
-    barred = cells.barred[cell]
-    saved = row[barred]
-    if barred >= 0:
-        row[barred] = cells.barred_distance
+    excluded = cells.excluded[cell]
+    saved = row[excluded]
+    if excluded >= 0:
+        row[excluded] = cells.excluded_distance
     for place in range(len(candidates)):
-        room[place] = row[candidates[place]]
-    if barred >= 0:
-        row[barred] = saved
-    return pad_run(room, len(candidates))
+        out[place] = row[candidates[place]]
+    if excluded >= 0:
+        row[excluded] = saved
+    return pad_run(out, len(candidates))
 
 
 @inline
@@ -276,49 +277,21 @@ def _count_passed(distances: Memory, start: Lanes, threshold: Lanes) -> Lanes:
 
 @inline
 def _keep_nearest(
-    distances: np.ndarray, rows: np.ndarray, places: np.ndarray, spare: np.ndarray, k: int, stride: int
+    distances: np.ndarray, rows: np.ndarray, count: int, k: int, stride: int, work: Workspace
 ) -> None:
-    """Move the k nearest of `places` to its front, in the same order."""
-    for slot in range(len(places)):
-        spare[slot] = distances[places[slot]]
-    last = _partition(spare[: len(places)], k - 1)
-    ties = 0
-    for slot in range(k):
-        ties += spare[slot] == last
-    count, last_key = 0, 0.0
-    if stride:
-        for slot in range(len(places)):
-            spare[count] = _tie_key(rows[places[slot]], stride)
-            count += distances[places[slot]] == last
-        count, last_key = 0, _partition(spare[:count], ties - 1)
-    for slot in range(len(places)):
-        distance = distances[places[slot]]
-        if distance < last or (
-            distance == last and ties > 0 and _tie_key(rows[places[slot]], stride) <= last_key
-        ):
-            ties -= distance == last
-            places[count] = places[slot]
-            count += 1
+    """Move the k nearest of the first `count` places to the front, in the same order."""
+    places, keys, ties = work.places, work.keys[:count], work.ties[:count]
+    for slot in range(count):
+        keys[slot], ties[slot] = distances[places[slot]], _tie_at(rows, places[slot], stride)
+    quickselect(keys, ties, k - 1)
+    last, last_tie, n_kept = keys[k - 1], ties[k - 1], 0
+    for slot in range(count):
+        place = places[n_kept] = places[slot]
+        distance = distances[place]
+        n_kept += (distance < last) | (distance == last) & (_tie_at(rows, place, stride) <= last_tie)
 
 
 @inline
-def _partition(values: np.ndarray, position: int) -> float:
-    """Quickselect: return the value that belongs at `position`, with nothing larger before it."""
-    start, end = 0, len(values) - 1
-    while start < end:
-        pivot, left, right = values[(start + end) // 2], start, end
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        if position >= left:
-            start = left
-        elif position <= right:
-            end = right
-        else:
-            break
-    return values[position]
+def _tie_at(rows: np.ndarray, place: int, stride: int) -> int:
+    """Return what decides a tie: the scramble of the row at this place, or without a stride the place."""
+    return _tie_key(rows[place], stride) if stride else place

@@ -81,14 +81,14 @@ def average(
 
 @kernel
 def count_overlap(
-    queries: Entries, rows: Entries, holders: Entries, asking: np.ndarray, picks: Selection, out: np.ndarray
+    queries: Entries, rows: Entries, postings: Entries, asking: np.ndarray, picks: Selection, out: np.ndarray
 ) -> None:
     """Count the columns that each cell's query, `asking[cell]`, shares with each of its picks."""
     for cell in range(len(picks.counts)):
         query = asking[cell]
         ours = queries.columns[queries.starts[query] : queries.starts[query + 1]]
         for slot in range(picks.counts[cell]):
-            row = holders.columns[picks.entries[cell, slot]]
+            row = postings.columns[picks.entries[cell, slot]]
             theirs = rows.columns[rows.starts[row] : rows.starts[row + 1]]
             shared = a = b = 0
             while a < len(ours) and b < len(theirs):
