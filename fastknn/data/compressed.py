@@ -1,6 +1,6 @@
 """Small operations on a compressed `Matrix` that the models share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..kernels.compressed import Entries
-from ..runtime import offsets
+from ..runtime import offsets, run_tasks, tuning
 from . import Compressed, Dense, Matrix
 
 Rows = TypeVar("Rows", bound=Matrix)
@@ -110,3 +110,20 @@ def spans_by_cost(costs: np.ndarray, budget: int) -> Iterator[slice]:
     run = offsets(costs)[:-1] // budget
     edges = [*np.flatnonzero(np.diff(run, prepend=-1)).tolist(), len(costs)]
     return (slice(start, stop) for start, stop in pairwise(edges))
+
+
+def in_row_blocks(work: Callable[[slice, Compressed], None], matrix: Compressed, n_threads: int) -> None:
+    """Call ``work(span, rows)`` on threads, for runs of rows whose temporary arrays stay in cache."""
+    blocks = list(spans_by_cost(matrix.lengths(), tuning.ENTRIES_PER_BLOCK))
+    run_tasks(lambda span: work(span, matrix.slice(span.start, span.stop)), blocks, n_threads)
+
+
+def row_totals(matrix: Compressed, n_threads: int, of_columns: np.ndarray | None = None) -> np.ndarray:
+    """Add up, on threads, each row's values or else the numbers that its columns have in `of_columns`."""
+    totals = np.zeros(len(matrix))
+
+    def add_up(span: slice, rows: Compressed) -> None:
+        totals[span] = row_sums(rows, rows.values if of_columns is None else of_columns[rows.columns])
+
+    in_row_blocks(add_up, matrix, n_threads)
+    return totals

@@ -25,6 +25,8 @@ def inverted(order: np.ndarray) -> np.ndarray:
 
 def sorted_with_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the keys sorted, and the stable order that sorts them."""
+    if (keys[1:] >= keys[:-1]).all():
+        return keys, np.arange(len(keys))
     shift = len(keys).bit_length()
     if len(keys) < 1000 or keys.dtype.kind != "i" or max(int(keys.max()), -int(keys.min())) >> (63 - shift):
         order = keys.argsort(kind="stable")

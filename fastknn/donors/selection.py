@@ -17,15 +17,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Compressed, Matrix
-from ..data.compressed import column_lengths, entry_rows, pattern_of, row_sums, spans_by_cost, take_rows
+from ..data.compressed import (
+    column_lengths,
+    entry_rows,
+    in_row_blocks,
+    pattern_of,
+    row_sums,
+    spans_by_cost,
+    take_rows,
+)
 from ..data.ties import sorted_with_order
 from ..kernels.compressed import Entries
 from ..kernels.scoring.runs import RUN
 from ..kernels.scoring.selection import (
     Cells,
     Narrowed,
-    Workspace,
     Selection,
+    Workspace,
     select_from_block,
     select_from_lists,
     select_from_shortlists,
@@ -87,6 +95,10 @@ class Donors:
     def __reduce__(self) -> tuple:
         return type(self), (self.index, self.rows, self.postings), {"stride": self.stride}
 
+    @property
+    def n_threads(self) -> int:
+        return thread_count(self.index.options.n_jobs)
+
     def select(
         self,
         rows: np.ndarray,
@@ -130,7 +142,14 @@ class Donors:
         """The entry of `postings` for each (row, column), or -1."""
         size = len(self.postings.values)
         table = np.full((len(self.rows), len(self.postings)), -1, np.int32 if size < 2**31 else np.int64)
-        table[self.postings.columns, entry_rows(self.postings)] = np.arange(size, dtype=table.dtype)
+
+        def enter(span: slice, block: Compressed) -> None:
+            first = self.postings.starts[span.start]
+            table[block.columns, span.start + entry_rows(block)] = np.arange(
+                first, first + len(block.columns)
+            )
+
+        in_row_blocks(enter, self.postings, self.n_threads)
         return table
 
     @cached_property
@@ -181,8 +200,8 @@ class _Search:
 
     def from_donors(self, requested: Requested) -> Requested:
         """Use the symmetry of distances, when the cells' columns hold far fewer rows than are asking."""
-        donors, group = self.donors, _Group.of(requested)
-        most = min(len(group.queries) // 2, tuning.PAIRS_FROM_DONORS // len(donors.rows))
+        donors, n_queries = self.donors, int(np.count_nonzero(np.diff(requested.queries))) + 1
+        most = min(n_queries // 2, tuning.PAIRS_FROM_DONORS // len(donors.rows))
         if self.queries is not donors.rows or donors.lengths[requested.columns].max() > most:
             return requested
         asked, lends = np.zeros(len(donors.postings), bool), np.zeros(len(donors.rows), bool)
@@ -191,7 +210,7 @@ class _Search:
         rows = np.flatnonzero(lends).astype(np.int32)
         if len(rows) > most:
             return requested
-        distances = donors.index.distances(take_rows(donors.rows, rows)).T
+        group, distances = _Group.of(requested), donors.index.distances(take_rows(donors.rows, rows)).T
         for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // max(len(rows), 1)):
             part = group.part(span)
             starts = np.arange(len(part.queries) + 1) * len(rows)
@@ -209,7 +228,7 @@ class _Search:
         fill = lengths.min(where=common, initial=n_rows) / n_rows
         # The expected need, and four standard deviations more.
         depth = math.ceil((self.k + 4 * math.sqrt(self.k * (1 - fill)) + 2) / fill)
-        group = _Group.of(requested.take(common))
+        group = _Group.of(requested if common.all() else requested.take(common))
         # A query with a rare column gets measured twice, which only long scans for its others can repay.
         repaid = common.all() or lengths.sum(where=common) > 4 * n_rows * len(group.queries)
         if depth > min(_LONGEST_SHORTLIST, n_rows // _SAVING) or not repaid:
@@ -300,7 +319,7 @@ class _Search:
         self._on_threads(group, select)
 
     def _on_threads(self, group: _Group, select: Callable[[Requested, np.ndarray], None]) -> None:
-        slots, n_threads = group.slots(), thread_count(self.donors.index.options.n_jobs)
+        slots, n_threads = group.slots(), self.donors.n_threads
         tasks = list(spans(len(slots), tuning.CELLS_PER_TASK))
         run_tasks(lambda span: select(group.requested.take(span), slots[span]), tasks, n_threads)
 

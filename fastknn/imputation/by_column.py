@@ -4,6 +4,7 @@ The estimates are the column's mean; the linear one; the neighbours' mean; a rid
 and, for numbers, the linear one plus the neighbours' mean residual. For categories, each of them is a vote.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -55,22 +56,38 @@ class ColumnBlend:
         )
         queries = Rows(filled.values, category_codes(self.features, values, gappy))
 
-        def fill_column(column: int, n_threads: int = 1) -> None:
+        counts, n_rows = np.count_nonzero(gaps, axis=0), len(self.is_known)
+
+        def learn_column(column: int, n_threads: int) -> None:
+            self.shares[column] = _Column(self, column, n_threads).learned_shares()
+
+        def fill_column(column: int, n_threads: int) -> None:
             asking, estimator = np.flatnonzero(gaps[gappy, column]), _Column(self, column, n_threads)
-            if column not in self.shares:
-                self.shares[column] = estimator.learned_shares()
             for span in spans(len(asking), tuning.QUERIES_PER_THREAD * n_threads):
                 values[gappy[asking[span]], column] = estimator.blended(
                     queries, asking[span], self.shares[column]
                 )
                 advance(span.stop - span.start)
 
-        # A column with a short search is one task. A long one has all the threads, and soon yields to Ctrl-C.
-        counts = np.count_nonzero(gaps, axis=0)
-        is_long = (counts + _TRIALS) * len(self.is_known) > tuning.PAIRS_PER_COLUMN_TASK
-        run_tasks(fill_column, np.flatnonzero((counts > 0) & ~is_long).tolist(), n_threads)
-        for column in np.flatnonzero((counts > 0) & is_long).tolist():
-            fill_column(column, n_threads)
+        columns = np.flatnonzero(counts).tolist()
+        _run_columns(
+            learn_column, {each: _TRIALS * n_rows for each in columns if each not in self.shares}, n_threads
+        )
+        pairs = {each: int(counts[each]) * n_rows * needs_search(self.shares[each]) for each in columns}
+        _run_columns(fill_column, pairs, n_threads)
+
+
+def _run_columns(work: Callable[[int, int], None], pairs: dict[int, int], n_threads: int) -> None:
+    """Call ``work(column, threads)`` for columns whose searches have so many pairs.
+
+    Short searches are one task each. One that would keep the other threads waiting, or Ctrl-C, gets all of them.
+    """
+    most = np.clip(sum(pairs.values()) / n_threads, *tuning.PAIRS_PER_COLUMN_TASK)
+    short = sorted((column for column in pairs if pairs[column] <= most), key=pairs.__getitem__, reverse=True)
+    run_tasks(lambda column: work(column, 1), short, n_threads)
+    for column in pairs:
+        if pairs[column] > most:
+            work(column, n_threads)
 
 
 class _Column:

@@ -13,7 +13,7 @@ from ..kernels.imputation.gaussian import Gaussian
 from ..kernels.imputation.local import Workspace, weigh_neighbors
 from ..runtime import run_tasks, spans, tuning
 from ..search import Index
-from .features import Features
+from .features import Features, row_blocks
 
 _K = 40
 # So that time grows no faster than a tall table, only a sample of the donors is searched once the column's own gaps
@@ -127,9 +127,15 @@ class ColumnSearch:
     def _points(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
         """Return some rows' coordinates, padded for the kernel."""
         points, n_compared = np.zeros((len(chosen), WIDTH), np.float32), len(self.compared)
-        points[:, :n_compared] = rows.values[chosen[:, None], self.compared] * self.scales
-        if self.grouping is not None:
-            points[:, n_compared : self.width] = self.group_points[rows.codes[self.grouping][chosen]]
+
+        def place(span: slice) -> None:
+            points[span, :n_compared] = rows.values[chosen[span]].take(self.compared, axis=1) * self.scales
+            if self.grouping is not None:
+                points[span, n_compared : self.width] = self.group_points[
+                    rows.codes[self.grouping][chosen[span]]
+                ]
+
+        run_tasks(place, row_blocks(*points.shape), self.n_threads)
         return points
 
 

@@ -25,10 +25,11 @@ def learn_shares(estimates: np.ndarray, truths: np.ndarray) -> np.ndarray:
     errors = (estimates - truths).reshape(len(estimates), -1)
     products = np.einsum("at,bt->ab", errors, errors)
     products /= products.diagonal().min() / len(truths) + 1e-12
-    shares, cheap = _best_mix(products, len(products)), _best_mix(products, _N_WITHOUT_SEARCH)
-    if shares @ products @ shares > (1 - _LEAST_GAIN) * (cheap @ products @ cheap):
-        shares = cheap
-    return trust * shares + (1 - trust) * only_mean
+    full, cheap = (
+        trust * _best_mix(products, n_used) + (1 - trust) * only_mean
+        for n_used in (len(products), _N_WITHOUT_SEARCH)
+    )
+    return full if full @ products @ full <= (1 - _LEAST_GAIN) * (cheap @ products @ cheap) else cheap
 
 
 def needs_search(shares: np.ndarray) -> bool:

@@ -77,15 +77,14 @@ def shares_of(estimates: np.ndarray, truths: np.ndarray) -> np.ndarray:
     if len(truths) <= 3 or not a @ b > 0:
         return only_mean
     evidence = np.arctanh(min(a @ b / np.sqrt((a @ a) * (b @ b)), 1 - 1e-9)) * np.sqrt(len(truths) - 3)
+    trust = np.clip((evidence - 2.5) / 2, 0, 1)
     errors = (estimates - truths).reshape(len(estimates), -1)
     products = errors @ errors.T / ((errors**2).sum(axis=1).min() / len(truths) + 1e-12)
 
     def best(count: int) -> np.ndarray:
         root = np.linalg.cholesky(products[:count, :count] + 10 * np.eye(count))
         found = nnls(root.T, np.linalg.solve(root, np.ones(count)))[0]
-        return np.pad(found / found.sum(), (0, len(products) - count))
+        return trust * np.pad(found / found.sum(), (0, len(products) - count)) + (1 - trust) * only_mean
 
     full, cheap = best(len(products)), best(2)
-    shares = full if full @ products @ full <= 0.99 * (cheap @ products @ cheap) else cheap
-    trust = np.clip((evidence - 2.5) / 2, 0, 1)
-    return trust * shares + (1 - trust) * only_mean
+    return full if full @ products @ full <= 0.99 * (cheap @ products @ cheap) else cheap

@@ -94,7 +94,7 @@ FEWEST_DENSE_VOTES = 4096
 """A voter for fewer items than this is walked like any other."""
 
 # Estimates
-RATINGS_PER_BLOCK, RATINGS_PER_TASK = 2**16, 2**18
+ENTRIES_PER_BLOCK, RATINGS_PER_TASK = 2**16, 2**18
 """For passes over the ratings: in NumPy, whose temporary arrays should stay in cache, and in a kernel."""
 CACHED_ROW_COST_PER_ITEM = 4
 """A row of item similarities is kept only if it takes this many products for each of its columns."""
@@ -105,7 +105,8 @@ CELLS_PER_BLOCK = 2**16
 """For passes over a table in NumPy. It decides the last bits, as do the next two."""
 PRODUCTS_PER_TASK, MOMENTS_BYTES = 2**21, 32 * 2**20
 """A task of a linear model, and the most that the sums of such tasks take before they are added up."""
-PAIRS_PER_COLUMN_TASK = 2**29
+PAIRS_PER_COLUMN_TASK = 2**25, 2**28
+"""A column's search may always be one task up to the first number, and never past the second."""
 QUERIES_PER_THREAD, REGRESSIONS_PER_TASK = 2**13, 2**9
 
 # Files and folders

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..data import Compressed
-from ..data.compressed import pattern_of, row_sums, spans_by_cost
+from ..data.compressed import in_row_blocks, pattern_of, row_sums, row_totals, spans_by_cost
 from ..kernels.scoring.biases import sum_column_biases
 from ..runtime import run_tasks, tuning
 
@@ -104,12 +104,6 @@ class Center:
         return out
 
 
-def in_row_blocks(work: Callable[[slice, Compressed], None], matrix: Compressed, n_threads: int) -> None:
-    """Call ``work(span, rows)`` on threads, for runs of rows whose temporary arrays stay in cache."""
-    blocks = list(spans_by_cost(matrix.lengths(), tuning.RATINGS_PER_BLOCK))
-    run_tasks(lambda span: work(span, matrix.slice(span.start, span.stop)), blocks, n_threads)
-
-
 def alternating_biases(
     users: Compressed,
     items: Compressed,
@@ -133,11 +127,8 @@ def _bias_fitter(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Return a function from the biases of the columns to those of the rows."""
     pattern, lengths = pattern_of(ratings), ratings.lengths()
-    excess, explained = np.empty(len(ratings)), np.empty(len(ratings))
+    excess, explained = row_totals(ratings, n_threads) - mean * lengths, np.empty(len(ratings))
     tasks = list(spans_by_cost(lengths, tuning.RATINGS_PER_TASK))
-
-    def find_excess(span: slice, rows: Compressed) -> None:
-        excess[span] = row_sums(rows, rows.values) - mean * lengths[span]
 
     def fit(biases: np.ndarray) -> np.ndarray:
         run_tasks(
@@ -147,7 +138,6 @@ def _bias_fitter(
         )
         return (excess - explained) / (lengths + regularization)
 
-    in_row_blocks(find_excess, ratings, n_threads)
     return fit
 
 

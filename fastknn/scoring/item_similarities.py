@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import entries_of, row_sums, spans_by_cost, transposed
+from ..data.compressed import entries_of, row_totals, spans_by_cost, transposed
 from ..data.ties import sorted_with_order
 from ..kernels.compressed import Entries
 from ..kernels.scoring.item_vote import (
@@ -25,7 +25,6 @@ from ..kernels.scoring.item_vote import (
 )
 from ..metrics import Options
 from ..runtime import offsets, progress_bar, read_only, run_tasks, thread_count, tuning, with_scratch
-from .centers import in_row_blocks
 
 # The cycles to add one product to a row, to look one rater up among the marks, and to add one that is marked.
 _PRODUCT_CYCLES, _LOOKUP_CYCLES, _MATCH_CYCLES = 5, 2, 50
@@ -57,13 +56,13 @@ class ItemSimilarities:
     @staticmethod
     def of(by_user: Compressed, n_threads: int) -> "ItemSimilarities":
         by_item = transposed(by_user)
-        return ItemSimilarities(by_user, by_item, _reach(by_item, by_user.lengths(), n_threads))
+        return ItemSimilarities(by_user, by_item, row_totals(by_item, n_threads, by_user.lengths()))
 
     def __reduce__(self) -> tuple:
         return ItemSimilarities, (self.by_user, self.by_item, self.reach)
 
     def voters(self, z_scores: Compressed, n_threads: int) -> Voters:
-        return Voters(z_scores, _reach(z_scores, self._n_raters, n_threads))
+        return Voters(z_scores, row_totals(z_scores, n_threads, self._n_raters))
 
     def votes(
         self, voters: Voters, users: np.ndarray, items: np.ndarray, options: Options
@@ -129,7 +128,7 @@ class ItemSimilarities:
         reach, n_raters = voters.reach[users], self._n_raters[items]
         # If tastes were independent, the item's raters would own their share of the ratings that are looked up.
         matches = reach * (self.reach[items] / len(self.by_user.values))
-        return (_LOOKUP_CYCLES * (reach / together + 2 * n_raters) + _MATCH_CYCLES * matches).astype(np.int64)
+        return _LOOKUP_CYCLES * (reach / together + 2 * n_raters) + _MATCH_CYCLES * matches
 
     def _intersect(self, people: Entries, longest: int, pairs: Pairs, work: Workspace) -> None:
         sums = np.empty((longest, ITEMS_AT_ONCE, 2), work.sums.dtype)
@@ -143,24 +142,13 @@ class ItemSimilarities:
 
 
 def _runs(cycles: np.ndarray, n_threads: int) -> Iterator[slice]:
-    return spans_by_cost(cycles, int(tuning.task_cycles(float(cycles.sum()), n_threads)))
+    return spans_by_cost(cycles.astype(np.int64), int(tuning.task_cycles(float(cycles.sum()), n_threads)))
 
 
 def _unanswered(users: np.ndarray, items: np.ndarray) -> Pairs:
     return Pairs(
         users.astype(np.int32), items.astype(np.int32), np.empty(len(users)), np.empty(len(users), np.int64)
     )
-
-
-def _reach(matrix: Compressed, column_lengths: np.ndarray, n_threads: int) -> np.ndarray:
-    """Add up, for each row, the lengths of its columns."""
-    reach = np.zeros(len(matrix), np.int64)
-
-    def add_up(span: slice, rows: Compressed) -> None:
-        reach[span] = row_sums(rows, column_lengths[rows.columns])
-
-    in_row_blocks(add_up, matrix, n_threads)
-    return reach
 
 
 def _empty_cache(reach: np.ndarray, n_ratings: int) -> RowCache:

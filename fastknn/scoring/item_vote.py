@@ -10,13 +10,13 @@ from typing import Self
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import row_sums, transposed
+from ..data.compressed import in_row_blocks, row_sums, transposed
 from ..data.table import Table
 from ..kernels.scoring.item_vote import DAMPING, GAIN
 from ..metrics import Options
 from ..ratings.ratings import Ratings
 from ..runtime import thread_count
-from .centers import Biases, Center, in_row_blocks
+from .centers import Biases, Center
 from .item_similarities import ItemSimilarities, Voters
 
 _REGULARIZATION = 3, 4

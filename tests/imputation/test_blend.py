@@ -74,7 +74,8 @@ def test_no_bit_depends_on_the_threads_or_on_the_other_new_rows(shape, monkeypat
     for row in 0, 7, 59:
         np.testing.assert_array_equal(model.transform(X[row : row + 1])[0], whole[row])
     np.testing.assert_array_equal(fk.impute(X, n_jobs=3), whole)
-    for name in "PAIRS_PER_COLUMN_TASK", "QUERIES_PER_THREAD", "REGRESSIONS_PER_TASK":
+    monkeypatch.setattr(tuning, "PAIRS_PER_COLUMN_TASK", (0, 0))
+    for name in "QUERIES_PER_THREAD", "REGRESSIONS_PER_TASK":
         monkeypatch.setattr(tuning, name, 17)
     monkeypatch.setattr(tuning, "GAPS_PER_BATCH", 999)
     np.testing.assert_array_equal(fk.Imputer(n_jobs=3).fit(X).transform(X), whole)

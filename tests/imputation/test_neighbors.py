@@ -43,6 +43,8 @@ def test_batches_and_threads_change_no_bit(monkeypatch):
     X = sample(300, 10, 0.8, stars=False)
     whole = plain(X, n_jobs=1)
     monkeypatch.setattr(tuning, "GAPS_PER_BATCH", 77)
+    monkeypatch.setattr(tuning, "CELLS_PER_BLOCK", 1)
+    monkeypatch.setattr(tuning, "ENTRIES_PER_BLOCK", 1)
     np.testing.assert_array_equal(plain(X, n_jobs=3), whole)
 
 

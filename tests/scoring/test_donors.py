@@ -12,7 +12,7 @@ from fastknn.data.ties import STRIDE
 from fastknn.donors import selection as module
 from fastknn.kernels.compressed import Entries
 from fastknn.kernels.scoring.runs import RUN
-from fastknn.kernels.scoring.selection import Cells, Workspace, Selection, select_from_block
+from fastknn.kernels.scoring.selection import Cells, Selection, Workspace, select_from_block
 from fastknn.runtime import tuning
 
 from .samples import N, assert_same, every_cell, sample
