@@ -93,6 +93,7 @@ class FileGrid(Grid):
     separator: str = ""
     parts: tuple[Part, ...] = ()
     names_line: int | None = None
+    has_index: bool = False
     warning = FileWarning
 
     @property

@@ -43,11 +43,10 @@ def read_frame(grid: "FrameGrid", options: ReadOptions) -> Contents:
     """Read a frame as a file is read. An error says which constructor takes the options that it names."""
     with spelled_by(partial(_spell, "long")):
         layout = choose_layout(grid, options)
+    read = read_long if layout == "long" else read_wide
     try:
         with spelled_by(partial(_spell, layout)):
-            return (read_long if layout == "long" else read_wide)(
-                replace(grid, marks=options.marks), options
-            )[0]
+            return read(replace(grid, marks=options.marks), options)[0]
     except TableError as error:
         if options.layout or "=" not in str(error):
             raise
@@ -71,20 +70,24 @@ class FrameGrid(Grid):
     names: list[str]
     lines: np.ndarray | range
     marks: frozenset[str] = frozenset()
+    has_index: bool = False
 
     @staticmethod
     def of(frame: Any) -> "FrameGrid":
         """A pandas index counts as the first columns, as in Parquet, if it says more than 0, 1, 2 and so on."""
+        has_index = False
         if frame_library(frame) == "pandas":
             import pandas as pd
 
             index = frame.index
             counts_up = index.names == [None] and index.equals(pd.RangeIndex(len(index)))
             if not counts_up and not set(index.names) <= set(frame.columns):
+                has_index = index.name is not None or (index.nlevels == 1 and index.dtype.kind != "i")
                 with catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
                     frame = frame.reset_index(allow_duplicates=True)
         keys = column_names(frame)
-        return FrameGrid(decoded(frame), keys, [clean(str(key)) for key in keys], range(len(frame)))
+        names = [clean(str(key)) for key in keys]
+        return FrameGrid(decoded(frame), keys, names, range(len(frame)), has_index=has_index)
 
     @property
     def width(self) -> int:
@@ -99,16 +102,14 @@ class FrameGrid(Grid):
         """Return some of the columns, in their order, as a frame."""
         if frame_library(self.frame) == "pyarrow":
             return self.frame.select(columns)
+        first = self.width - len(columns)
         # A slice saves a copy.
-        is_last = columns == list(range(self.width - len(columns), self.width))
-        return getattr(self.frame, "iloc", self.frame)[
-            :, slice(self.width - len(columns), None) if is_last else columns
-        ]
+        places = slice(first, None) if columns == list(range(first, self.width)) else columns
+        return getattr(self.frame, "iloc", self.frame)[:, places]
 
     def where(self, kept: np.ndarray) -> "FrameGrid":
-        return replace(
-            self, frame=_take(self.frame, np.flatnonzero(kept)), lines=np.asarray(self.lines)[kept]
-        )
+        rows = np.flatnonzero(kept)
+        return replace(self, frame=_take(self.frame, rows), lines=np.asarray(self.lines)[rows])
 
     @cached_property
     def storage(self) -> list[str]:
@@ -118,14 +119,15 @@ class FrameGrid(Grid):
 
     def sample(self, columns: int | list[int]) -> np.ndarray:
         if isinstance(columns, list):
-            return (
-                np.array([self.sample(column) for column in columns], object)
-                .reshape(-1, len(self.sample_rows))
-                .T
-            )
-        if columns not in (samples := vars(self).setdefault("_samples", {})):
-            samples[columns] = _texts(as_array(_take(self.series(columns), self.sample_rows)))
-        return samples[columns]
+            cells = np.array([self.sample(column) for column in columns], object)
+            return cells.reshape(-1, len(self.sample_rows)).T
+        if columns not in self._samples:
+            self._samples[columns] = _texts(as_array(_take(self.series(columns), self.sample_rows)))
+        return self._samples[columns]
+
+    @cached_property
+    def _samples(self) -> dict[int, np.ndarray]:
+        return {}
 
     def distinct_share(self, column: int) -> float:
         return len(self.series(column).unique()) / max(len(self), 1)
@@ -146,6 +148,11 @@ class FrameGrid(Grid):
 
     def labels(self, column: int, sort: bool = True) -> Encoded:
         series, key = self.series(column), self.keys[column]
+        if hasattr(series, "factorize") and series.dtype != object and self.storage[column] == "text":
+            # pandas numbers its own text and categories without making an object of each cell.
+            codes, distinct = series.factorize()
+            distinct, ranks = factorize(_as_labels(as_array(distinct), key), sort=sort)
+            return Encoded(distinct, np.append(ranks, np.int32(-1))[codes])
         # Gaps go first, or NumPy would turn integers into floats and round the large ones.
         gaps = np.asarray(series.isna() if hasattr(series, "isna") else series.is_null())
         if not gaps.any():
@@ -220,8 +227,10 @@ def _text(cell: Any) -> str:
         return cell.decode() if cell.isascii() else cell.hex()
     if isinstance(cell, float | np.floating):
         return float_text(cell)
-    if isinstance(cell, bool | np.bool_ | Decimal):
-        return str(int(cell)) if cell % 1 == 0 else f"{cell:f}"
+    if isinstance(cell, Decimal):
+        return f"{cell.to_integral_value() if cell == cell.to_integral_value() else cell:f}"
+    if isinstance(cell, bool | np.bool_):
+        return str(int(cell))
     return "" if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 

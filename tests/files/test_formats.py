@@ -176,6 +176,25 @@ def test_a_lack_of_memory_is_not_blamed_on_the_file(read, monkeypatch, error):
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("index", "users"),
+    [
+        (pd.Index([3, 1, 2], name="taster"), [3, 1, 2]),
+        (pd.RangeIndex(1, 4, name="taster"), [1, 2, 3]),
+        (pd.Index([7, 2, 5]), ["Ana", "Eli", "Bo"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*left out")
+def test_a_named_index_labels_the_rows_and_row_numbers_do_not(read, index, users):
+    wide = pd.DataFrame({"nick": ["Ana", "Eli", "Bo"], "Up": [4, 5, None], "Cars": [3, None, 1]}, index)
+    for ratings in (
+        read(saved(wide.to_parquet)),
+        fk.Ratings.from_matrix(wide),
+        fk.Predictor().fit(wide).ratings_,
+    ):
+        assert (ratings.users.tolist(), ratings.items.tolist()) == (users, ["Up", "Cars"])
+
+
 def test_parquet_labels(read):
     wide = pd.DataFrame({"10": [4, 5], "20": [None, 3]}, pd.RangeIndex(1, 3, name="userId"))
     assert triples(read(saved(wide.to_parquet))) == {(1, 10, 4), (2, 10, 5), (2, 20, 3)}

@@ -39,7 +39,7 @@ def read_json_lines(data: bytes, encoding: str | None) -> FileGrid:
         raise FileError(
             "it is JSON, but not JSON Lines. Write each rating as an object on a line of its own."
         )
-    grid = FileGrid(table.combine_chunks().columns, numbers, "line", list(map(clean, table.column_names)))
+    grid = FileGrid(table.columns, numbers, "line", list(map(clean, table.column_names)))
     _check_ids(grid)
     return grid
 

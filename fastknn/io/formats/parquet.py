@@ -18,7 +18,11 @@ def read_parquet(data: bytes) -> FileGrid:
     with parsing("a Parquet file"):
         _check_size(data)
         table = _read_table(pa.BufferReader(data))
-    return FileGrid(table.columns, range(1, len(table) + 1), "row", list(map(clean, table.column_names)))
+        indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    names = list(map(clean, table.column_names))
+    named = [index["name"] if isinstance(index, dict) else index for index in indexes]
+    has_index = len(named) == 1 and named == table.column_names[:1]
+    return FileGrid(table.columns, range(1, len(table) + 1), "row", names, has_index=has_index)
 
 
 def _check_size(data: bytes) -> None:

@@ -121,6 +121,8 @@ def _sums_up(row: np.ndarray, others: np.ndarray, surely_named: bool) -> bool:
 
 def check_sizes(grid: Grid, columns: list[int], values: np.ndarray, options: ReadOptions) -> None:
     """Question a column or a row whose numbers dwarf all the others."""
+    if not max(np.fmax.reduce(values, axis=None), -np.fmin.reduce(values, axis=None)) > _HIGHEST_STAR:
+        return
     if (place := _dwarfing(values)) is not None:
         doubt(
             grid, options, f"column {grid.headings([columns[place]])} has far larger numbers than the others"

@@ -39,12 +39,15 @@ class Grid(ABC):
         The caller's own marks for a missing value.
     separator : str
         What stood between the cells of delimited text. Other sources have none.
+    has_index : bool
+        Whether the first column was a pandas index with a name or with text, and so labels the rows.
     """
 
     names: list[str] | None
     lines: np.ndarray | range
     marks: frozenset[str]
     separator: str = ""
+    has_index: bool = False
     warning: ClassVar[type[TableWarning]] = TableWarning
 
     @property

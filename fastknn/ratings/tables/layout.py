@@ -62,6 +62,8 @@ def _by_cells(grid: Grid) -> str | None:
     columns = list(islice((each for each in range(grid.width) if not grid.is_time(each)), _FIRST_COLUMNS))
     if len(columns) > 2 and grid.topic(0) == "row_numbers" and grid.kinds[:2] == [Kind.NUMBER, Kind.TEXT]:
         del columns[0]
+    if grid.has_index and grid.distinct_share(0) == 1:
+        return "wide"
     if len(columns) < 2:
         return "long"
     first, second, *rest = columns

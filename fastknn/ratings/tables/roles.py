@@ -81,17 +81,11 @@ def _by_position(grid: Grid, found: dict[str, int], roles: list[str]) -> dict[st
         del spare[0]
     del spare[len(spare) - len(list(takewhile(grid.is_time, reversed(spare)))) :]
     columns = dict(zip(roles, spare, strict=False))
-    if len(spare) + len(set(found) & set(ROLES)) > 3 or not all(
-        _may_be(grid, *each) for each in columns.items()
-    ):
+    leaves_choice = len(spare) + len(found.keys() & ROLES) > 3
+    if leaves_choice or not all(_may_be(grid, role, column) for role, column in columns.items()):
         return {}
-    if (
-        "user" in columns
-        and not grid.names
-        and grid.width > 3
-        and len(grid) > 2
-        and grid.counts_up(columns["user"])
-    ):
+    is_bare = "user" in columns and grid.names is None
+    if is_bare and grid.width > 3 and len(grid) > 2 and grid.counts_up(columns["user"]):
         return {}  # These may be row numbers, or users who each rated once.
     return columns
 
@@ -125,7 +119,7 @@ def _check_unrated(grid: Grid, found: dict[str, int], lacking: list[str], option
                 f"{option('rating', 'none')} to count all alike, or say what each is worth, as in "
                 f"{option('values', dict.fromkeys(sorted(kinds)[:_MOST_SHOWN], 1))}"
             )
-    if spare:
+    if any(grid.topic(column) != "row_numbers" for column in spare):
         grid.note("There is no column of ratings, so every row counts as a rating of 1.")
 
 
@@ -148,11 +142,8 @@ def _holds_numbers(grid: Grid, column: int) -> bool:
 
 def _is_beside(grid: Grid, column: int) -> bool:
     """Tell whether a column is known to hold no ratings: context, ids, more names of users or items, or nothing."""
-    if (
-        _is_context(grid, column)
-        or grid.topic(column) == "id"
-        or column in grid.named("user") + grid.named("item")
-    ):
+    is_label = column in grid.named("user") + grid.named("item")
+    if is_label or grid.topic(column) == "id" or _is_context(grid, column):
         return True
     return not any(grid.sample(column)) and not any(grid.words([column]).distinct)
 
@@ -189,14 +180,13 @@ def _unclear(grid: Grid, found: dict[str, int], lacking: list[str], options: Rea
         )
         return TableError(f"it has no column of {absent[0]}s. {columns}", f"{advice} {if_wide}")
     hints = []
-    if (
-        lacking != ["rating"]
-        and grid.names
-        and 1 in map(grid.distinct_share, (reading["user"], reading["item"]))
-    ):
-        hints.append("If these are one person's ratings, it has no column of users: add a column of users.")
-    if lacking != ["rating"] and options.implied_layout is None:
-        hints.append(if_wide if Kind.NUMBER in grid.kinds[1:] else grid.if_lists())
+    if lacking != ["rating"]:
+        if grid.names and any(grid.distinct_share(reading[role]) == 1 for role in ROLES[:2]):
+            hints.append(
+                "If these are one person's ratings, it has no column of users: add a column of users."
+            )
+        if options.implied_layout is None:
+            hints.append(if_wide if Kind.NUMBER in grid.kinds[1:] else grid.if_lists())
     if "rating" in lacking:
         hints.append("With no rating, every row counts as 1.")
         if any(grid.kinds[column] is Kind.TEXT for column in _spare(grid, reading)):

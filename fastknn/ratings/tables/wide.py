@@ -9,7 +9,7 @@ import numpy as np
 from ...data import as_matrix
 from ...data.codes import factorize
 from ...spelling import option, quoted
-from ..column_names import SUGGESTIVE
+from ..column_names import SUGGESTIVE, role_of
 from ..errors import TableError
 from ..events import Contents, Events
 from ..feedback import stated_by
@@ -54,7 +54,7 @@ def read_wide(grid: Grid, options: ReadOptions) -> tuple[Contents, str]:
         grid, columns, values = grid.where(rows), list(compress(columns, kept)), values[np.ix_(rows, kept)]
         # Without a row such as "Total", the labels may be integers.
         down = down[rows] if label is None else np.take(*grid.labels(label, sort=False))
-    is_unnamed = label is None or (down.dtype != object and grid.topic(label) == "row_numbers")
+    is_unnamed = label is None or (down.dtype != object and not role_of(grid.name(label)))
     if options.implied_layout is None and is_unnamed and could_be_triples(values):
         raise unclear_layout()
     check_sizes(grid, columns, values, options)
@@ -77,6 +77,8 @@ def label_column(grid: Grid, options: ReadOptions) -> int | None:
     """Return the column that names the rows, if there is one."""
     for role, chosen in options.columns.items():
         return grid.find(role, chosen)
+    if grid.has_index and not any(grid.rank(column) == 0 for column in grid.named("user")):
+        return 0
     first = next((column for column in range(grid.width) if not grid.is_time(column)), 0)
     texts = [
         column for column, kind in enumerate(grid.kinds) if kind is Kind.TEXT and not grid.is_time(column)
@@ -87,6 +89,15 @@ def label_column(grid: Grid, options: ReadOptions) -> int | None:
     named.sort(
         key=lambda each: (not all(grid.sample(each)), grid.rank(each) >= SUGGESTIVE, each not in texts)
     )
+    # pandas puts its row numbers before the names, too.
+    is_numbered = first not in texts and grid.topic(first) == "row_numbers"
+    if (
+        is_numbered
+        and first + 1 in texts
+        and not grid.topic(first + 1)
+        and grid.distinct_share(first + 1) == 1
+    ):
+        first += 1
     for column in [*named, *[first] * (first in texts)]:
         if len(texts) < 2 or grid.distinct_share(column) > 0.5:
             return column
