@@ -5,6 +5,7 @@ import os
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +36,20 @@ def embeddings(rows: int, columns: int, *, seed: int = 0) -> np.ndarray:
     axes /= np.sqrt(np.arange(1, columns + 1))[:, None]
     X = np.random.default_rng(seed).standard_normal((rows, columns), np.float32) @ axes.astype(np.float32)
     return X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
+def curved(rows: int, columns: int, *, gaps: float = 0) -> np.ndarray:
+    """Return float64 columns that depend, far from linearly, on four hidden ones, a share `gaps` of them NaN."""
+    angles = normal(rows, 4, np.float64, seed=1) @ normal(4, columns, np.float64, seed=2)
+    return np.sin(angles) + 0.1 * normal(rows, columns, np.float64, gaps=gaps)
+
+
+def flights(size: Size) -> Any:
+    """Return an even sample of the 336,776 flights as a pandas frame, with its text and its real gaps."""
+    import pandas
+
+    frame = pandas.read_parquet(real_file("flights/flights.parquet"))
+    return frame.iloc[np.linspace(0, len(frame) - 1, size.of(len(frame))).astype(int)]
 
 
 def movielens_1m(size: Size) -> sparse.csr_array:

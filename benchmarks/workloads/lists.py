@@ -42,7 +42,7 @@ def ease_lists(R: Any, n: int = 10) -> np.ndarray:
 
 def beside_ease(size: Size) -> Trial:
     R = data.movielens_1m(size)
-    return Trial(partial(learned_lists, R), _yardstick(partial(ease_lists, R)))
+    return Trial(partial(learned_lists, R), yardstick(partial(ease_lists, R)))
 
 
 def beside_similaripy(size: Size) -> Trial:
@@ -62,7 +62,7 @@ def beside_similaripy(size: Size) -> Trial:
 
 def tenfold_users(size: Size) -> Trial:
     few, many = (data.movielens_1m(Size(size.factor * times)) for times in (1, 10))
-    return Trial(partial(learned_lists, many), _yardstick(partial(learned_lists, few)))
+    return Trial(partial(learned_lists, many), yardstick(partial(learned_lists, few)))
 
 
 def many_ratings(size: Size) -> Trial:
@@ -78,7 +78,7 @@ def one_list(size: Size) -> Trial:
         model = fk.Recommender(**settings).fit(R)
         return lambda: [model.recommend(user) for user in users]
 
-    return Trial(asking(by="item", weights="learned"), _yardstick(asking(by="user")), calls=len(users))
+    return Trial(asking(by="item", weights="learned"), yardstick(asking(by="user")), calls=len(users))
 
 
 def thin_ratings(size: Size) -> sparse.csr_array:
@@ -94,16 +94,16 @@ def with_full(R: sparse.csr_array, side: str) -> sparse.csr_array:
 
 def odd_lists(size: Size, *, source: Callable) -> Trial:
     R = source(size)
-    return Trial(partial(learned_lists, with_full(R, "user")), _yardstick(partial(learned_lists, R)))
+    return Trial(partial(learned_lists, with_full(R, "user")), yardstick(partial(learned_lists, R)))
 
 
-def odd_estimates(size: Size, *, side: str, by: str) -> Trial:
+def odd_estimates(size: Size, *, side: str, by: Any) -> Trial:
     def predicting(R: Any) -> Callable[[], fk.Table]:
         train, users, items, _ = holdout(R)
         return lambda: fk.Predictor(by).fit(train).predict(users, items)
 
     R = thin_ratings(size)
-    return Trial(predicting(with_full(R, side)), _yardstick(predicting(R)))
+    return Trial(predicting(with_full(R, side)), yardstick(predicting(R)))
 
 
 def odd_folder(size: Size, *, side: str) -> Trial:
@@ -119,10 +119,10 @@ def odd_folder(size: Size, *, side: str) -> Trial:
 
         return run
 
-    return Trial(recommending(with_full(R, side), "odd.npz"), _yardstick(recommending(R, "plain.npz")))
+    return Trial(recommending(with_full(R, side), "odd.npz"), yardstick(recommending(R, "plain.npz")))
 
 
-def _yardstick(run: Callable[[], Any]) -> Callable[[Any], Rival]:
+def yardstick(run: Callable[[], Any]) -> Callable[[Any], Rival]:
     """Return a rival that does other work, so that there is no result to agree with."""
     return lambda _: Rival([Step(run)])
 
@@ -184,6 +184,11 @@ WORKLOADS = [
         "Odd-predict-user",
         "Predict by item from 200,000 ratings, and one user who rated everything",
         build=partial(odd_estimates, side="user", by="item"),
+    ),
+    _odd(
+        "Odd-vote",
+        "The same by the vote",
+        build=partial(odd_estimates, side="user", by=None),
     ),
     _odd(
         "Odd-predict-item",

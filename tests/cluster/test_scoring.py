@@ -1,6 +1,5 @@
 """`cluster.recommend` and `cluster.predict`, and their folders of parts."""
 
-
 import numpy as np
 import pandas as pd
 import polars as pl
