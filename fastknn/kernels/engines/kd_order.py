@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import inline, kernel
+from ..ordering import quickselect
 from ..rows import load_floats
 from ..simd.lanes import Lanes, where
 from ..simd.tracing import traced
@@ -40,7 +41,8 @@ def split_runs(
             for position in range(start, end):
                 key = points[np.uint32(order[position]), column]
                 keys[position] = key if key == key else 0
-            _select(keys, order, start, end, middle)
+            # Equal points are split by their rows.
+            quickselect(keys[start:end], order[start:end], middle - start)
 
 
 @inline
@@ -63,36 +65,6 @@ def _most_spread(points: np.ndarray, order: np.ndarray, start: int, end: int, co
         if spreads[column] * scales[column] > most:
             best, most = column, spreads[column] * scales[column]
     return best
-
-
-@inline
-def _select(keys: np.ndarray, order: np.ndarray, start: int, end: int, seam: int) -> None:
-    """Quickselect by (key, row), so that equal points are split by their rows. The inner loop has no branch."""
-    state = 1
-    while start < seam < end:
-        # The sampled key that ranks in its sample as the seam does in the range.
-        n_samples = 1 if end - start < 16 else 3 if end - start < 256 else 15
-        for slot in range(start, start + n_samples):
-            state = (state * 48271 + 11) & 0x7FFFFFFF
-            _swap(keys, order, slot, slot + (state * (end - slot) >> 31))
-            while slot > start and keys[slot] < keys[slot - 1]:
-                _swap(keys, order, slot, slot - 1)
-                slot -= 1
-        _swap(keys, order, start + (seam - start) * n_samples // (end - start), end - 1)
-        pivot, pivot_row, boundary = keys[end - 1], order[end - 1], np.uint64(start)
-        for position in range(np.uint64(start), np.uint64(end - 1)):
-            key, row = keys[position], order[position]
-            keys[position], order[position] = keys[boundary], order[boundary]
-            keys[boundary], order[boundary] = key, row
-            boundary += np.uint64((key < pivot) | (key == pivot) & (row < pivot_row))
-        middle: Any = np.int64(boundary)
-        _swap(keys, order, middle, end - 1)
-        start, end = (middle + 1, end) if middle < seam else (start, middle)
-
-
-@inline
-def _swap(keys: np.ndarray, order: np.ndarray, a: int, b: int) -> None:
-    keys[a], keys[b], order[a], order[b] = keys[b], keys[a], order[b], order[a]
 
 
 @kernel
