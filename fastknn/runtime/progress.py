@@ -20,7 +20,7 @@ def progress_bar(total: float | None, shown: bool) -> Iterator[Advance]:
     from tqdm import tqdm
 
     lock = threading.Lock()
-    with tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}") as bar:
+    with tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}", leave=False) as bar:
 
         def advance(amount: float) -> None:
             with lock:
