@@ -1,5 +1,6 @@
 """The progress bar."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,9 @@ def progress_bar(total: float | None, shown: bool) -> Iterator[Advance]:
     from tqdm import tqdm
 
     lock = threading.Lock()
-    with tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}", leave=False) as bar:
+    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    # A log keeps the finished bar. On a terminal it would stand above the results.
+    with tqdm(total=total, bar_format=layout, leave=not sys.stderr.isatty()) as bar:
 
         def advance(amount: float) -> None:
             with lock:
