@@ -96,6 +96,9 @@ FEWEST_DENSE_VOTES = 4096
 # Estimates
 ENTRIES_PER_BLOCK, RATINGS_PER_TASK = 2**16, 2**18
 """For passes over the ratings: in NumPy, whose temporary arrays should stay in cache, and in a kernel."""
+RATINGS_PER_USER_BLOCK, ROWS_AT_ONCE_BYTES = 2**18, 4 * 2**20
+"""A block of users, and the rows of item similarities that read it in turn, should stay in the level 3 cache."""
+LONGEST_VOTE_TASK_CYCLES = 1e9
 CACHED_ROW_COST_PER_ITEM = 4
 """A row of item similarities is kept only if it takes this many products for each of its columns."""
 LEAST_ROW_CACHE_BYTES, ROW_CACHE_BYTES_PER_RATING = 64 * 2**20, 8
@@ -157,10 +160,10 @@ def forced(**choices: Any) -> Iterator[None]:
         _FORCED.reset(token)
 
 
-def task_cycles(total_cycles: float, n_threads: int) -> float:
+def task_cycles(total_cycles: float, n_threads: int, longest: float = LONGEST_TASK_CYCLES) -> float:
     """Return how much of a job one task should be."""
     fair = total_cycles / (TASKS_PER_THREAD * n_threads) if n_threads > 1 else total_cycles
-    return current().task_cycles or min(max(fair, SHORTEST_TASK_CYCLES), LONGEST_TASK_CYCLES)
+    return current().task_cycles or min(max(fair, SHORTEST_TASK_CYCLES), longest)
 
 
 def rows_within(n_bytes: int, row_bytes: float, multiple: int) -> int:

@@ -49,7 +49,13 @@ class ItemSimilarities:
         self.by_user, self.by_item, self.reach = by_user, by_item, reach
         self._n_raters = by_item.lengths()
         scales = ((self._n_raters + 1) ** -0.5).astype(np.float32)
-        self._fitted = ZScores(_read_only_entries(by_user), _read_only_entries(by_item), scales)
+        # Blocks pay only where the rows of a few items share many raters, and not in a very sparse table.
+        n_blocks = 1 + min(
+            len(by_user.values) // tuning.RATINGS_PER_USER_BLOCK, len(by_user.values) // len(by_item) // 8
+        )
+        self._fitted = ZScores(
+            _read_only_entries(by_user), _read_only_entries(by_item), scales, -(-len(by_user) // n_blocks)
+        )
         self._cache = _empty_cache(reach, len(by_user.values))
         self._workspaces: list[Workspace] = []
 
@@ -91,7 +97,7 @@ class ItemSimilarities:
         )
         pair = _unanswered(np.array([0]), np.array([item]))
         vote_by_rows(self._fitted, no_cache, _read_only_entries(person), pair, work)
-        return work.row[person.columns].astype(np.float64), work.sums[person.columns, 1].astype(np.int64)
+        return work.row[person.columns].astype(np.float64), work.sums[0, person.columns, 1].astype(np.int64)
 
     def _tasks(self, voters: Voters, users: np.ndarray, items: np.ndarray, n_threads: int) -> Iterator[_Task]:
         """Choose each asked item's way, and cut the work into runs that keep the pairs of one row together."""
@@ -136,13 +142,18 @@ class ItemSimilarities:
 
     def _new_workspace(self) -> Workspace:
         n_users, n_items = self.by_user.shape
+        n_rows = int(np.clip(tuning.ROWS_AT_ONCE_BYTES // (8 * n_items), 1, 64))
         # float32 cannot count users past 2²⁴.
-        sums = np.zeros((n_items, 2), np.float32 if n_users <= 2**24 else np.float64)
-        return Workspace(sums, np.zeros(n_items, np.float32), np.zeros(n_users, np.uint16))
+        sums = np.zeros((n_rows, n_items, 2), np.float32 if n_users <= 2**24 else np.float64)
+        return Workspace(
+            sums, np.zeros((n_rows, 3), np.int64), np.zeros(n_items, np.float32), np.zeros(n_users, np.uint16)
+        )
 
 
 def _runs(cycles: np.ndarray, n_threads: int) -> Iterator[slice]:
-    return spans_by_cost(cycles.astype(np.int64), int(tuning.task_cycles(float(cycles.sum()), n_threads)))
+    # Tasks are longer than usual, since each reads the ratings once for as many rows as it has.
+    size = tuning.task_cycles(float(cycles.sum()), n_threads, tuning.LONGEST_VOTE_TASK_CYCLES)
+    return spans_by_cost(cycles.astype(np.int64), int(size))
 
 
 def _unanswered(users: np.ndarray, items: np.ndarray) -> Pairs:

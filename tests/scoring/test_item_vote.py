@@ -49,7 +49,7 @@ def test_no_bit_depends_on_the_batch_the_threads_the_cache_or_pickling(shape, mo
         copy.predict_for(pd.Series(X[1])).rating,
         model.predict_for(fk.Ratings.from_matrix(X[:2])).rating[-np.isnan(X[1]).sum() :],
     )
-    for name in "ENTRIES_PER_BLOCK", "RATINGS_PER_TASK":
+    for name in "ENTRIES_PER_BLOCK", "RATINGS_PER_TASK", "RATINGS_PER_USER_BLOCK":
         monkeypatch.setattr(tuning, name, 50)
     monkeypatch.setattr(tuning, "row_cache_bytes", lambda _: 12 * shape[1])
     with tuning.forced(task_cycles=1):

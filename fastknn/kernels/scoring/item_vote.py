@@ -32,7 +32,7 @@ ITEMS_AT_ONCE = 16
 """So many of one user's asked items are intersected together, each with one bit of a mark."""
 
 _LANES = 8
-_RATERS_AHEAD = 4
+_ROWS_AHEAD, _ENTRIES_AHEAD, _ENTRIES_PER_LINE = 2, 512, 16
 
 
 class ZScores(NamedTuple):
@@ -41,6 +41,7 @@ class ZScores(NamedTuple):
     by_user: Entries
     by_item: Entries
     scales: np.ndarray  # float32 (items,): 1 / √(n + 1)
+    users_per_block: int
 
 
 class RowCache(NamedTuple):
@@ -52,9 +53,10 @@ class RowCache(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's row. Only the columns that the last asked item needed mean anything."""
+    """One thread's rows. Only the columns that their pairs need mean anything."""
 
-    sums: np.ndarray  # (items, 2): G and C
+    sums: np.ndarray  # (rows at once, items, 2): G and C
+    runs: np.ndarray  # int64 (rows at once, 3): each row's first pair, its stop, and its next rater
     row: np.ndarray  # float32 (items,)
     marks: (
         np.ndarray
@@ -73,23 +75,21 @@ class Pairs(NamedTuple):
 @kernel
 def vote_by_rows(fitted: ZScores, cache: RowCache, people: Entries, pairs: Pairs, work: Workspace) -> None:
     """Answer pairs in which those of one item are adjacent."""
-    users, items, votes, counts = pairs
-    first = 0
+    items, first, n_rows = pairs.items, 0, 0
     while first < len(items):
-        item, stop, n_needed = items[first], first, 0
+        item, stop = items[first], first + 1
         while stop < len(items) and items[stop] == item:
-            n_needed += people.starts[users[stop] + 1] - people.starts[users[stop]]
             stop += 1
         slot = cache.slots[item]
-        row = work.row if slot < 0 else cache.rows[slot]
-        if slot < 0 or not _is_filled(cache.is_filled, slot):
-            is_whole = slot >= 0 or 4 * n_needed >= len(row)
-            _compare(fitted, item, is_whole, people, users[first:stop], work.sums, row)
-            if slot >= 0:
-                _mark_filled(cache.is_filled, slot)
-        for pair in range(first, stop):
-            votes[pair], counts[pair] = _count_votes(row, people, users[pair])
+        if slot >= 0 and _is_filled(cache.is_filled, slot):
+            _answer(cache.rows[slot], people, pairs, first, stop)
+        else:
+            work.runs[n_rows, 0], work.runs[n_rows, 1] = first, stop
+            n_rows += 1
         first = stop
+        if n_rows == len(work.runs) or (n_rows > 0 and first == len(items)):
+            _answer_from_new_rows(fitted, cache, people, pairs, work, n_rows)
+            n_rows = 0
 
 
 @kernel
@@ -145,8 +145,66 @@ def _intersect(
 
 
 @inline
-def _compare(
-    fitted: ZScores,
+def _answer_from_new_rows(
+    fitted: ZScores, cache: RowCache, people: Entries, pairs: Pairs, work: Workspace, n_rows: int
+) -> None:
+    """Compute some rows side by side, so that a block of users is read from memory once for all of them."""
+    for number in range(n_rows):
+        run, sums = work.runs[number], work.sums[number]
+        item, users = pairs.items[run[0]], pairs.users[run[0] : run[1]]
+        run[2] = fitted.by_item.starts[item]
+        if _is_whole(cache, item, people, users):
+            for other in range(len(sums)):
+                sums[other, 0] = sums[other, 1] = 0
+        else:
+            for user in users:
+                for other in people.columns[people.starts[user] : people.starts[user + 1]]:
+                    sums[other, 0] = sums[other, 1] = 0
+    for block in range(0, len(work.marks), fitted.users_per_block):
+        for number in range(n_rows):
+            run = work.runs[number]
+            run[2] = _add_raters(
+                fitted, pairs.items[run[0]], run[2], block + fitted.users_per_block, work.sums[number]
+            )
+    for number in range(n_rows):
+        first, stop = work.runs[number, 0], work.runs[number, 1]
+        item, users = pairs.items[first], pairs.users[first:stop]
+        slot = cache.slots[item]
+        row = work.row if slot < 0 else cache.rows[slot]
+        _finish_row(
+            fitted.scales, item, _is_whole(cache, item, people, users), people, users, work.sums[number], row
+        )
+        if slot >= 0:
+            _mark_filled(cache.is_filled, slot)
+        _answer(row, people, pairs, first, stop)
+
+
+@inline
+def _is_whole(cache: RowCache, item: int, people: Entries, users: np.ndarray) -> bool:
+    """Tell whether a row is wanted for all items or, sparing a large catalogue that pass, only for these users'."""
+    n_needed = 0
+    for user in users:
+        n_needed += people.starts[user + 1] - people.starts[user]
+    return cache.slots[item] >= 0 or 4 * n_needed >= len(cache.slots)
+
+
+@inline
+def _add_raters(fitted: ZScores, item: int, place: int, stop_user: int, sums: np.ndarray) -> int:
+    """Add an item's raters from one of its entries up to some user, and return the next entry."""
+    by_user, (starts, raters, z_scores) = fitted.by_user, fitted.by_item
+    last = starts[item + 1] - 1
+    while place <= last and raters[place] < stop_user:
+        _prefetch_row(by_user, raters[min(place + _ROWS_AHEAD, last)])
+        rater, own = raters[place], z_scores[place]
+        for entry in range(np.uint64(by_user.starts[rater]), np.uint64(by_user.starts[rater + 1])):
+            _add_product(sums, by_user.columns[entry], by_user.values[entry], own)
+        place += 1
+    return place
+
+
+@inline
+def _finish_row(
+    scales: np.ndarray,
     item: int,
     is_whole: bool,
     people: Entries,
@@ -154,18 +212,8 @@ def _compare(
     sums: np.ndarray,
     row: np.ndarray,
 ) -> None:
-    """Write an item's similarity to all items or, sparing a large catalogue that pass, to those of some people."""
-    if is_whole:
-        for other in range(len(row)):
-            sums[other, 0] = sums[other, 1] = 0
-    else:
-        for user in users:
-            for other in people.columns[people.starts[user] : people.starts[user + 1]]:
-                sums[other, 0] = sums[other, 1] = 0
-    _add_raters(fitted.by_user, fitted.by_item, item, sums)
     # An item does not vote for itself.
     sums[item, 0] = sums[item, 1] = 0
-    scales = fitted.scales
     scale = np.float32(OVERLAP) * scales[item]
     if is_whole:
         for other in range(len(row)):
@@ -177,13 +225,11 @@ def _compare(
 
 
 @inline
-def _add_raters(by_user: Entries, by_item: Entries, item: int, sums: np.ndarray) -> None:
-    stop = by_item.starts[item + 1]
-    for place in range(by_item.starts[item], stop):
-        _prefetch_row(by_user, by_item.columns[min(place + _RATERS_AHEAD, stop - 1)])
-        rater, own = by_item.columns[place], by_item.values[place]
-        for entry in range(np.uint64(by_user.starts[rater]), np.uint64(by_user.starts[rater + 1])):
-            _add_product(sums, by_user.columns[entry], by_user.values[entry], own)
+def _answer(row: np.ndarray, people: Entries, pairs: Pairs, first: int, stop: int) -> None:
+    users = pairs.users
+    for pair in range(first, stop):
+        _prefetch_row(people, users[min(pair + _ROWS_AHEAD, len(users) - 1)])
+        pairs.votes[pair], pairs.counts[pair] = _count_votes(row, people, users[pair])
 
 
 @inline
@@ -205,11 +251,18 @@ def _similarity(products: Lanes, count: Lanes, scale: Lanes) -> Lanes:
     return products / (count + SHRINKAGE) + count * scale
 
 
+@inline
+def _prefetch_row(matrix: Entries, row: int) -> None:
+    """Start reading a row. Most are too short for the processor to notice the pattern in time."""
+    start = matrix.starts[row]
+    for entry in range(start, min(matrix.starts[row + 1], start + _ENTRIES_AHEAD), _ENTRIES_PER_LINE):
+        _prefetch_entry(matrix, entry)
+
+
 @traced
-def _prefetch_row(matrix: Any, row: Lanes) -> None:
-    start = matrix.starts.load(row.to(np.int64))
-    matrix.columns.prefetch(start)
-    matrix.values.prefetch(start)
+def _prefetch_entry(matrix: Any, entry: Lanes) -> None:
+    matrix.columns.prefetch(entry)
+    matrix.values.prefetch(entry)
 
 
 @traced
