@@ -94,7 +94,7 @@ FEWEST_DENSE_VOTES = 4096
 """A voter for fewer items than this is walked like any other."""
 
 # Estimates
-ENTRIES_PER_BLOCK, RATINGS_PER_TASK = 2**16, 2**18
+ENTRIES_PER_BLOCK, RATINGS_PER_TASK = 2**17, 2**19
 """For passes over the ratings: in NumPy, whose temporary arrays should stay in cache, and in a kernel."""
 RATINGS_PER_USER_BLOCK, ROWS_AT_ONCE_BYTES = 2**18, 4 * 2**20
 """A block of users, and the rows of item similarities that read it in turn, should stay in the level 3 cache."""

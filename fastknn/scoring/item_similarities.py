@@ -109,32 +109,39 @@ class ItemSimilarities:
         sorted_items, order = sorted_with_order(items.astype(np.int32, copy=False))
         firsts = np.flatnonzero(np.diff(sorted_items, prepend=-1))
         asked, sizes = sorted_items[firsts], np.diff(firsts, append=len(items))
-        row_cycles, pair_cycles = self._row_cycles(asked), self._intersection_cycles(voters, users, items)
-        has_row = (self._cache.slots[asked] >= 0) | (
-            row_cycles <= np.add.reduceat(pair_cycles[order], firsts)
+        askers, row_cycles = users[order], self._row_cycles(asked)
+        lengths, reach = people.starts[1:][askers] - people.starts[askers], voters.reach[askers]
+        # Adjacent pairs of one user share their look-ups.
+        together = min(len(users) / (np.count_nonzero(users[1:] != users[:-1]) + 1), ITEMS_AT_ONCE)
+        intersection_cycles = self._intersection_cycles(
+            asked, sizes, np.add.reduceat(reach, firsts), together
         )
-        lengths, in_row = people.starts[users + 1] - people.starts[users], np.repeat(has_row, sizes)
-        voting_cycles = _PAIR_CYCLES + _PRODUCT_CYCLES * lengths
-        row_cycles += np.add.reduceat(voting_cycles[order], firsts)
+        has_row = (self._cache.slots[asked] >= 0) | (row_cycles <= intersection_cycles)
+        row_cycles += _PAIR_CYCLES * sizes + _PRODUCT_CYCLES * np.add.reduceat(lengths, firsts)
 
+        in_row = np.repeat(has_row, sizes)
         places, edges = order[in_row], offsets(sizes[has_row])
         for run in _runs(row_cycles[has_row], n_threads):
             yield by_rows, places[edges[run.start] : edges[run.stop]]
-        # In the caller's order, the pairs of one user are often adjacent.
-        places = np.sort(order[~in_row])
-        for run in _runs(pair_cycles[places] + voting_cycles[places], n_threads):
-            yield partial(self._intersect, people, int(lengths[places[run]].max())), places[run]
+        # The other pairs go back into the caller's order, which often keeps those of one user together.
+        places, longest = np.sort(order[~in_row]), int(lengths[~in_row].max(initial=0))
+        pair_cycles = self._intersection_cycles(items[places], 1, voters.reach[users[places]], together)
+        for run in _runs(_PAIR_CYCLES + pair_cycles, n_threads):
+            yield partial(self._intersect, people, longest), places[run]
 
     def _row_cycles(self, items: np.ndarray) -> np.ndarray:
         return _PRODUCT_CYCLES * self.reach[items] * (self._cache.is_filled[self._cache.slots[items]] == 0)
 
-    def _intersection_cycles(self, voters: Voters, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """Estimate each pair's cost by intersections, in which adjacent pairs of one user share the look-ups."""
-        together = min(len(users) / (np.count_nonzero(users[1:] != users[:-1]) + 1), ITEMS_AT_ONCE)
-        reach, n_raters = voters.reach[users], self._n_raters[items]
+    def _intersection_cycles(
+        self, items: np.ndarray, n_pairs: np.ndarray | int, reach: np.ndarray, together: float
+    ) -> np.ndarray:
+        """Estimate the cost of so many pairs of each item, whose users have this reach in all."""
         # If tastes were independent, the item's raters would own their share of the ratings that are looked up.
         matches = reach * (self.reach[items] / len(self.by_user.values))
-        return _LOOKUP_CYCLES * (reach / together + 2 * n_raters) + _MATCH_CYCLES * matches
+        return (
+            _LOOKUP_CYCLES * (reach / together + 2 * n_pairs * self._n_raters[items])
+            + _MATCH_CYCLES * matches
+        )
 
     def _intersect(self, people: Entries, longest: int, pairs: Pairs, work: Workspace) -> None:
         sums = np.empty((longest, ITEMS_AT_ONCE, 2), work.sums.dtype)
