@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -224,6 +225,14 @@ def test_signatures_are_the_originals(name):
             for f in pair
         )
         assert first == second
+
+
+@pytest.mark.parametrize("name", [name for name, value in vars(OURS).items() if isinstance(value, type)])
+def test_a_drop_in_takes_no_private_name_that_a_subclass_may_use(name, no_thresholds):
+    models = [getattr(m, name)() for m in (OURS, THEIRS)]
+    data = (split()[0],) if isinstance(models[0], surprise.AlgoBase) else (normal(30, 3), np.arange(30) % 2)
+    ours, theirs = (set(dir(model.fit(*data))) for model in models)
+    assert not [added for added in ours - theirs if re.match("_(?!_|fastknn_)", added)]
 
 
 def test_every_other_public_name_imports():

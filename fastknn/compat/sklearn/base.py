@@ -20,20 +20,22 @@ else:
 
 Prepared = TypeVar("Prepared")
 
-KNOWN_PARAMETERS = {
-    *("n_neighbors", "radius", "algorithm", "leaf_size", "metric", "p", "metric_params", "n_jobs"),
-    *("weights", "mode", "contamination", "novelty"),
-    *("missing_values", "copy", "add_indicator", "keep_empty_features"),
+_SEARCHING = {"n_neighbors", "radius", "algorithm", "leaf_size", "metric", "p", "metric_params", "n_jobs"}
+_IMPUTING = {"missing_values", "copy", "add_indicator", "keep_empty_features"}
+KNOWN_PARAMETERS = {"weights", "mode", "contamination", "novelty", *_SEARCHING, *_IMPUTING}
+# These change no distance. Any other setting must have its default.
+_OF_OUTPUT = {
+    "display",
+    "print_changed_only",
+    "transform_output",
+    "sparse_interface",
+    "enable_metadata_routing",
 }
-# These change no answer of the calls that the drop-ins replace. Any other must have its default.
-_HARMLESS_SETTINGS = {
-    *("display", "print_changed_only", "transform_output", "sparse_interface", "enable_metadata_routing"),
-    *(
-        "working_memory",
-        "pairwise_dist_chunk_size",
-        "enable_cython_pairwise_dist",
-        "skip_parameter_validation",
-    ),
+_OF_SPEED = {
+    "working_memory",
+    "pairwise_dist_chunk_size",
+    "enable_cython_pairwise_dist",
+    "skip_parameter_validation",
 }
 # The patch imports this before a program can change a setting.
 _DEFAULTS = sklearn.get_config() | {"assume_finite": False, "array_api_dispatch": False}
@@ -41,14 +43,17 @@ _DEFAULTS = sklearn.get_config() | {"assume_finite": False, "array_api_dispatch"
 
 def check_configuration() -> None:
     for setting, value in sklearn.get_config().items():
-        if setting not in _HARMLESS_SETTINGS and value != _DEFAULTS[setting]:
+        if value != _DEFAULTS[setting] and setting not in _OF_OUTPUT | _OF_SPEED:
             raise HandOver(f"{setting} is set")
 
 
 class DropInMixin(Estimator):
-    """Takes the `nan_*` metrics, and pickles as the original does."""
+    """Takes the `nan_*` metrics, and pickles as the original does.
 
-    _prepared: dict[Any, Any] | None = None
+    The drop-ins add no private method, and put "fastknn" in each attribute's name, so that none meets a subclass's.
+    """
+
+    _fastknn_indexes: dict[Any, Any] | None = None
     """Kept between calls only for the metrics that the original lacks, whose rows nobody else can change."""
 
     def _validate_params(self) -> None:
@@ -58,26 +63,10 @@ class DropInMixin(Estimator):
             stand_in.metric = "nan_euclidean"
         super(DropInMixin, stand_in)._validate_params()
 
-    def _check_estimator(self, *path: str) -> None:
-        """Hand over unless the methods on the call's path, the parameters and the settings are known."""
-        if overrides(self, *path):
-            raise HandOver("the program has its own version of a method")
-        for name, parameter in signature(super().__init__).parameters.items():
-            if name not in KNOWN_PARAMETERS and getattr(self, name, parameter.default) != parameter.default:
-                raise HandOver(f"fastknn does not know the parameter {name}")
-        check_configuration()
-
-    def _prepare(self, key: Any, make: Callable[[], Prepared]) -> Prepared:
-        # No lock: two threads may both prepare, and get equal results.
-        kept = {} if self._prepared is None else self._prepared
-        if key not in kept:
-            kept[key] = make()
-        return kept[key]
-
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        if self._prepared:
-            state["_prepared"] = {}
+        if self._fastknn_indexes:
+            state["_fastknn_indexes"] = {}
         # scikit-learn records its version only for its own classes.
         if type(self).__module__.startswith("fastknn."):
             state["_sklearn_version"] = sklearn.__version__
@@ -93,6 +82,25 @@ class DropInMixin(Estimator):
             )
             warnings.warn(changed, stacklevel=2)
         super().__setstate__(state)
+
+
+def check_estimator(model: Any, *path: str) -> None:
+    """Hand over unless the methods on the call's path, the parameters and the settings are known."""
+    if overrides(model, *path):
+        raise HandOver("the program has its own version of a method")
+    for name, parameter in signature(super(DropInMixin, model).__init__).parameters.items():
+        if name not in KNOWN_PARAMETERS and getattr(model, name, parameter.default) != parameter.default:
+            raise HandOver(f"fastknn does not know the parameter {name}")
+    check_configuration()
+
+
+def kept_index(model: Any, key: Any, make: Callable[[], Prepared]) -> Prepared:
+    """Return what `make` returns, which is kept if the model keeps its indexes."""
+    # No lock: two threads may both prepare, and get equal results.
+    kept = {} if model._fastknn_indexes is None else model._fastknn_indexes
+    if key not in kept:
+        kept[key] = make()
+    return kept[key]
 
 
 def called_weights(function: Callable[[np.ndarray], Any], distances: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from sklearn import neighbors
 from ...runtime import check_choice
 from ..metrics import sklearn_lacks
 from .search import RadiusMixin, SearchMixin
-from .voting import VotingMixin
+from .voting import VotingMixin, vote
 
 __all__ = [
     "KNeighborsClassifier",
@@ -48,7 +48,7 @@ class KNeighborsClassifier(VotingMixin, neighbors.KNeighborsClassifier):
 
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote, of shape (queries, classes); a list for several outputs."""
-        return self._vote("predict_proba", X)
+        return vote(self, "predict_proba", X)
 
 
 class KNeighborsRegressor(VotingMixin, neighbors.KNeighborsRegressor):

@@ -17,7 +17,7 @@ from ...runtime import check_count, offsets
 from ..inputs import Job, job_of
 from ..metrics import PeerMetric, is_masked, sklearn_lacks, translate
 from ..routing import HandOver, route
-from .base import DropInMixin
+from .base import DropInMixin, check_estimator, kept_index
 from .choice import check_radius, check_size, known_tables, rounding_band, unnamed
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class SearchMixin(DropInMixin):
     """The search for the k nearest rows."""
 
     _tree: Any
-    _was_given_rows = False
+    _fastknn_has_rows = False
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Return the nearest rows' distances and indices, of shape (queries, n_neighbors), as the original does.
@@ -46,12 +46,12 @@ class SearchMixin(DropInMixin):
         """
 
         def ours() -> Any:
-            distances, indices = self._nearest(X, n_neighbors)
+            distances, indices = nearest(self, X, n_neighbors)
             _name_undefined(indices, skips_own=X is None)
             return (distances, indices) if return_distance else indices
 
         original = super().kneighbors
-        return self._route("kneighbors", X, ours, lambda: original(X, n_neighbors, return_distance))
+        return route_search(self, "kneighbors", X, ours, lambda: original(X, n_neighbors, return_distance))
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -67,19 +67,22 @@ class SearchMixin(DropInMixin):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = is_masked(self.metric)
+        tags.input_tags.allow_nan |= is_masked(self.metric)
         return tags
 
     def _fit(self, X: Any, *targets: Any, **keywords: Any) -> Self:
         # A tree or an estimator brings its own metric, whatever this one's is.
-        self._was_given_rows, self._prepared = not isinstance(X, KDTree | BallTree | BaseEstimator), None
+        self._fastknn_has_rows, self._fastknn_indexes = (
+            not isinstance(X, KDTree | BallTree | BaseEstimator),
+            None,
+        )
         if not sklearn_lacks(self.metric, self.metric_params, issparse(X)):
             return super()._fit(X, *targets, **keywords)
         parameters = dict(self.metric_params or {})
         if self.metric == "nan_minkowski" and self.p not in (None, 2, parameters.setdefault("p", self.p)):
             warnings.warn(f"p={parameters['p']} in metric_params overrules p={self.p}", SyntaxWarning, 4)
         translate(self.metric, parameters).options()  # A bad parameter is reported at once.
-        X = self._checked(X, masked=True, copy=True)
+        X = _checked(self, X, masked=True, copy=True)
         # The original reads the targets, beside rows and a metric that it accepts.
         stand_in = copy(self)
         stand_in.metric, stand_in.metric_params, stand_in.algorithm = "euclidean", None, "brute"
@@ -87,61 +90,12 @@ class SearchMixin(DropInMixin):
         for name in {"_y", "classes_", "outputs_2d_"} & vars(stand_in).keys():
             setattr(self, name, getattr(stand_in, name))
         self._fit_X, self._tree, self._fit_method, self.n_samples_fit_ = X, None, "brute", X.shape[0]
-        self.effective_metric_, self.effective_metric_params_, self._prepared = self.metric, parameters, {}
+        self.effective_metric_, self.effective_metric_params_, self._fastknn_indexes = (
+            self.metric,
+            parameters,
+            {},
+        )
         return self
-
-    def _checked(self, X: Any, masked: bool, **more: Any) -> Any:
-        # A change of sparse format can drop the stored zeros that a masked metric counts as values.
-        formats, finite = (True, "allow-nan") if masked else ("csr", True)
-        return validate_data(self, X, accept_sparse=formats, ensure_all_finite=finite, order="C", **more)
-
-    def _is_only_ours(self, X: Any) -> bool:
-        return self._prepared is not None or (is_masked(self.metric) and issparse(X))
-
-    def _route(self, method: str, X: Any, ours: Callable[[], Any], original: Callable[[], Any]) -> Any:
-        return route(f"{type(self).__name__}.{method}", ours, original, self._is_only_ours(X))
-
-    def _nearest(self, X: Any, n_neighbors: Any, scrambled: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Search on the kernels, or hand over. A slot that no row fills holds (NaN, -1)."""
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        searcher, queries, _, dtype = self._search(X, k, scrambled=scrambled)
-        if check_count(k, "n_neighbors") > (most := self.n_samples_fit_ - (X is None)):
-            raise (ValueError if self._is_only_ours(X) else HandOver)(
-                f"n_neighbors = {k} is more than the {most} rows that can be neighbours, having fitted "
-                f"n_samples = {self.n_samples_fit_}; ask for fewer"
-            )
-        distances, indices = searcher.nearest(queries, k)
-        return np.asarray(distances, dtype), indices
-
-    def _search(self, X: Any, k: int, radius: Any = None, scrambled: bool = False) -> _Search:
-        """Return what the kernels need to find k rows, or those within a radius; or hand over."""
-        if self._is_only_ours(X):
-            from .searcher import Searcher
-
-            check_is_fitted(self)
-            queries = None if X is None else self._checked(X, masked=True, reset=False)
-            make = partial(Searcher, self._fit_X, self._metric(), self.n_jobs, scrambled)
-            return _Search(self._prepare((scrambled, self.n_jobs), make), queries, queries, None)
-        job, metric = self._known_job(X), self._metric()
-        check_size(self, metric, job, k)
-        self._check_estimator(*_PATH)
-        checked = None if X is None else self._checked(X, metric.masked, reset=False)
-        queries, rows, dtype = known_tables(self, metric, checked, in_float64=radius is not None)
-        if radius is not None:
-            check_radius(self, metric, job, radius)
-
-        from .searcher import Searcher
-
-        searcher = Searcher(rows, metric, self.n_jobs, scrambled, skips_own=X is None and queries is not None)
-        return _Search(searcher, queries, self._fit_X if X is None else checked, dtype)
-
-    def _known_job(self, X: Any) -> Job:
-        if not self._was_given_rows:
-            raise HandOver("it was not fitted on rows by the drop-in")
-        return job_of(self._fit_X if X is None else X, self._fit_X)
-
-    def _metric(self) -> PeerMetric:
-        return translate(self.effective_metric_, self.effective_metric_params_)
 
 
 class RadiusMixin(SearchMixin):
@@ -159,30 +113,93 @@ class RadiusMixin(SearchMixin):
         def ours() -> Any:
             if sort_results and not return_distance:
                 raise ValueError("sort_results=True needs return_distance=True")
-            distances, indices = self._within(X, self.radius if radius is None else radius, sort_results)
+            distances, indices = _within(self, X, self.radius if radius is None else radius, sort_results)
             return (distances, indices) if return_distance else indices
 
         original = super().radius_neighbors
-        return self._route(
-            "radius_neighbors", X, ours, lambda: original(X, radius, return_distance, sort_results)
+        return route_search(
+            self, "radius_neighbors", X, ours, lambda: original(X, radius, return_distance, sort_results)
         )
 
-    def _within(self, X: Any, radius: float, sort_results: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Search on the kernels, or hand over. scikit-learn settles the queries that have a row on the radius."""
-        searcher, queries, checked, dtype = self._search(X, 1, radius)
-        if self._is_only_ours(X):
-            return _by_query(searcher.within(queries, radius), sort_results)
-        low, high = rounding_band(self._metric(), radius, checked, self._fit_X)
-        found = searcher.within(queries, high)
-        doubtful = np.unique(found.tocoo().row[found.data >= low])
-        found.data = found.data.astype(dtype, copy=False)
-        distances, indices = _by_query(found, sort_results)
-        if len(doubtful):
-            settled = unnamed(self).radius_neighbors(checked[doubtful], radius, True, sort_results)
-            for query, near, neighbors in zip(doubtful, *settled, strict=True):
-                kept = neighbors != query if X is None else slice(None)
-                distances[query], indices[query] = near[kept], neighbors[kept]
-        return distances, indices
+
+def _checked(model: Any, X: Any, masked: bool, **more: Any) -> Any:
+    # A change of sparse format can drop the stored zeros that a masked metric counts as values.
+    formats, finite = (True, "allow-nan") if masked else ("csr", True)
+    return validate_data(model, X, accept_sparse=formats, ensure_all_finite=finite, order="C", **more)
+
+
+def _is_only_ours(model: Any, X: Any) -> bool:
+    return model._fastknn_indexes is not None or (is_masked(model.metric) and issparse(X))
+
+
+def route_search(
+    model: Any, method: str, X: Any, ours: Callable[[], Any], original: Callable[[], Any]
+) -> Any:
+    return route(f"{type(model).__name__}.{method}", ours, original, _is_only_ours(model, X))
+
+
+def nearest(model: Any, X: Any, n_neighbors: Any, scrambled: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Search on the kernels, or hand over. A slot that no row fills holds (NaN, -1)."""
+    k = model.n_neighbors if n_neighbors is None else n_neighbors
+    searcher, queries, _, dtype = _search(model, X, k, scrambled=scrambled)
+    if check_count(k, "n_neighbors") > (most := model.n_samples_fit_ - (X is None)):
+        raise (ValueError if _is_only_ours(model, X) else HandOver)(
+            f"n_neighbors = {k} is more than the {most} rows that can be neighbours, having fitted "
+            f"n_samples = {model.n_samples_fit_}; ask for fewer"
+        )
+    distances, indices = searcher.nearest(queries, k)
+    return np.asarray(distances, dtype), indices
+
+
+def _search(model: Any, X: Any, k: int, radius: Any = None, scrambled: bool = False) -> _Search:
+    """Return what the kernels need to find k rows, or those within a radius; or hand over."""
+    if _is_only_ours(model, X):
+        from .searcher import Searcher
+
+        check_is_fitted(model)
+        queries = None if X is None else _checked(model, X, masked=True, reset=False)
+        make = partial(Searcher, model._fit_X, fitted_metric(model), model.n_jobs, scrambled)
+        return _Search(kept_index(model, (scrambled, model.n_jobs), make), queries, queries, None)
+    job, metric = known_job(model, X), fitted_metric(model)
+    check_size(model, metric, job, k)
+    check_estimator(model, *_PATH)
+    checked = None if X is None else _checked(model, X, metric.masked, reset=False)
+    queries, rows, dtype = known_tables(model, metric, checked, in_float64=radius is not None)
+    if radius is not None:
+        check_radius(model, metric, job, radius)
+
+    from .searcher import Searcher
+
+    searcher = Searcher(rows, metric, model.n_jobs, scrambled, skips_own=X is None and queries is not None)
+    return _Search(searcher, queries, model._fit_X if X is None else checked, dtype)
+
+
+def known_job(model: Any, X: Any) -> Job:
+    if not model._fastknn_has_rows:
+        raise HandOver("it was not fitted on rows by the drop-in")
+    return job_of(model._fit_X if X is None else X, model._fit_X)
+
+
+def fitted_metric(model: Any) -> PeerMetric:
+    return translate(model.effective_metric_, model.effective_metric_params_)
+
+
+def _within(model: Any, X: Any, radius: float, sort_results: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Search on the kernels, or hand over. scikit-learn settles the queries that have a row on the radius."""
+    searcher, queries, checked, dtype = _search(model, X, 1, radius)
+    if _is_only_ours(model, X):
+        return _by_query(searcher.within(queries, radius), sort_results)
+    low, high = rounding_band(fitted_metric(model), radius, checked, model._fit_X)
+    found = searcher.within(queries, high)
+    doubtful = np.unique(found.tocoo().row[found.data >= low])
+    found.data = found.data.astype(dtype, copy=False)
+    distances, indices = _by_query(found, sort_results)
+    if len(doubtful):
+        settled = unnamed(model).radius_neighbors(checked[doubtful], radius, True, sort_results)
+        for query, near, neighbors in zip(doubtful, *settled, strict=True):
+            kept = neighbors != query if X is None else slice(None)
+            distances[query], indices[query] = near[kept], neighbors[kept]
+    return distances, indices
 
 
 def _by_query(found: csr_array, sort_results: bool) -> tuple[np.ndarray, np.ndarray]:
