@@ -77,9 +77,8 @@ def _count_defined(model: Any, method: str, X: Any, distances: np.ndarray, indic
             "row, so all fitted rows count equally for them",
             UserWarning,
         )
-        # One query whose neighbours are a row for each target, weighted by how many have that target.
-        _, rows, counts = np.unique(model._y, return_index=True, return_counts=True, axis=0)
-        usual = _count(model, method, [[0]], counts[None], rows[None], counts[None])
+        everyone = np.arange(model.n_samples_fit_)[None]
+        usual = _count(model, method, [[0]], everyone, everyone, weights=np.ones(everyone.shape))
         outputs = zip(predicted, usual, strict=True) if isinstance(usual, list) else [(predicted, usual)]
         for output, value in outputs:
             output[alone] = value
