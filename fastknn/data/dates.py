@@ -25,7 +25,9 @@ class Clock(NamedTuple):
         is_duration = values.dtype.kind == "m" or any(
             isinstance(value, timedelta | np.timedelta64) for value in values[is_known][:1]
         )
-        step = next((step * 10**6 for step in _STEPS if not (seconds[is_known] % step).any()), 1000)
+        known = seconds[is_known]
+        finest = 1 if (np.round(known % 1 * 10**6) % 1000).any() else 1000
+        step = next((step * 10**6 for step in _STEPS if not (known % step).any()), finest)
         return Clock(is_duration, step)
 
     def times(self, seconds: np.ndarray) -> np.ndarray:

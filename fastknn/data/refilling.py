@@ -137,6 +137,9 @@ def _filled_arrow(column: Any, rows: np.ndarray, values: np.ndarray) -> Any:
     import pyarrow
     from pyarrow import compute, types
 
+    if types.is_string_view(column.type):
+        # Arrow cannot take rows from these.
+        return _filled_arrow(column.cast("large_string"), rows, values).cast(column.type)
     if values.dtype.kind == "f" and hasattr(column.type, "index_type"):
         column = column.cast(column.type.value_type)
     if values.dtype.kind == "f" and types.is_integer(column.type):

@@ -130,7 +130,9 @@ class _Column:
         neighbors = self.search.nearest(queries, asking) if needs_search(shares) else None
         linear = queries.values[asking, self.own].astype(np.float64)
         if self.levels is None:
-            return self.fitted.features.numbers(mixed(shares, self._numbers(linear, neighbors)), self.own)
+            return self.fitted.features.numbers(
+                mixed(shares, self._numbers(linear, neighbors)), self.own, shares[0]
+            )
         codes, votes = self._votes(self.levels, linear, neighbors)
         return winners(codes, mixed(shares, votes))
 

@@ -74,7 +74,7 @@ class FactorBlend:
                 own[~of_category],
                 mixed(self.shares[0], estimates)[~of_category],
             )
-            values[batch[rows], features.columns[own]] = features.numbers(blended, own)
+            values[batch[rows], features.columns[own]] = features.numbers(blended, own, self.shares[0, 0])
             advance(int(counts[batch].sum()))
 
     def _likeliest(self, column: int, blended: np.ndarray) -> np.ndarray:

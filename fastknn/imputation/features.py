@@ -11,14 +11,13 @@ import numpy as np
 
 from ..data import Ranks
 from ..runtime import offsets, run_tasks, spans, tuning
+from .moments import column_moments
 
 MOST_FEATURES = 256
 """What a full covariance can afford. Categories get fewer indicators where that keeps a table within it."""
 _FEWEST_INDICATORS, _MOST_INDICATORS = 3, 24
 # Beyond the fewest, a value needs this many rows of its own to get an indicator, and the table this many for each.
 _FEWEST_ROWS, _ROWS_PER_INDICATOR = 5, 4
-# A new row's wild value must not overflow float32 when it is squared.
-_WILDEST = 1e6
 
 
 class Levels(NamedTuple):
@@ -58,19 +57,20 @@ class Features:
     usual: np.ndarray
     """Shape (columns,): the mean or the commonest code, or NaN for a column that is empty or ignored."""
     ranges: np.ndarray
-    """Shape (2, columns): the lowest and the highest value."""
+    """Shape (2, columns): the limits within which values are held, or the lowest and the highest code."""
     counts: np.ndarray
     """Shape (columns,): the number of known cells."""
 
     @staticmethod
     def of(values: np.ndarray, categories: tuple, ignored: list[int], n_threads: int) -> "Features":
         """Measure a table, whose `categories` are as for a `Matrix`."""
-        n_known, usual, deviations, ranges = _column_moments(values, n_threads)
+        is_category = np.array([each is not None for each in categories or [None] * values.shape[1]], bool)
+        moments = column_moments(values, is_category, n_threads)
+        usual, deviations = moments.plain_means, moments.deviations
         usual[ignored], deviations[ignored] = np.nan, 0
         counts = {
             column: np.bincount(values[~np.isnan(values[:, column]), column].astype(np.int64))
-            for column, numbering in enumerate(categories)
-            if numbering is not None and not np.isnan(usual[column])
+            for column in np.flatnonzero(is_category & ~np.isnan(usual)).tolist()
         }
         unordered = [column for column in counts if not isinstance(categories[column], Ranks)]
         widths = (deviations > 0).astype(np.int64)
@@ -79,7 +79,7 @@ class Features:
             [counts[column] for column in unordered], len(values), widths.sum()
         )
         starts, columns = offsets(widths), np.repeat(np.arange(len(widths)), widths)
-        codes, means, scales = np.full(len(columns), np.nan), usual[columns], deviations[columns]
+        codes, means, scales = np.full(len(columns), np.nan), moments.means[columns], deviations[columns]
         levels = {}
         for column, each in counts.items():
             levels[column] = found = _levels(
@@ -88,12 +88,10 @@ class Features:
             usual[column] = found.codes[0]
             if found.indicated is not None:
                 own, shares = slice(*starts[column : column + 2]), found.frequencies[found.indicated]
-                codes[own], means[own], scales[own] = (
-                    found.codes[found.indicated],
-                    shares,
-                    np.sqrt(shares * (1 - shares)),
-                )
-        return Features(starts, columns, codes, means, scales, levels, usual, ranges, n_known)
+                codes[own] = found.codes[found.indicated]
+                means[own], scales[own] = shares, np.sqrt(shares * (1 - shares))
+        ranges = np.array([moments.lows, moments.highs])
+        return Features(starts, columns, codes, means, scales, levels, usual, ranges, moments.counts)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -108,16 +106,15 @@ class Features:
     def standardized(self, values: np.ndarray, rows: np.ndarray, n_threads: int) -> np.ndarray:
         """Return some rows' features as float32, with NaN for a gap and for a category that was never seen."""
         Z, indicators = np.empty((len(rows), len(self)), np.float32), np.flatnonzero(~np.isnan(self.codes))
-        highest_codes = np.where(self.is_of_category, self.ranges[1, self.columns], np.inf)
+        lows, highs = self.ranges[:, self.columns]
+        highest_codes = np.where(self.is_of_category, highs, np.inf)
 
         def convert(span: slice) -> None:
             block = values[rows[span]].take(self.columns, axis=1).astype(np.float64, copy=False)
-            if self.levels:
-                block[block > highest_codes] = np.nan
-                codes = block[:, indicators]
-                block[:, indicators] = np.where(np.isnan(codes), np.nan, codes == self.codes[indicators])
-            with np.errstate(over="ignore"):
-                Z[span] = np.clip(self.scaled(block, slice(None)), -_WILDEST, _WILDEST)
+            block[block > highest_codes] = np.nan
+            codes, block = block[:, indicators], np.clip(block, lows, highs)
+            block[:, indicators] = np.where(np.isnan(codes), np.nan, codes == self.codes[indicators])
+            Z[span] = self.scaled(block, slice(None))
 
         run_tasks(convert, row_blocks(*Z.shape), n_threads)
         return Z
@@ -129,42 +126,18 @@ class Features:
     def unscaled(self, z: np.ndarray, features: slice | np.ndarray) -> np.ndarray:
         return (z * (self.scales[features] / 2) + self.means[features] / 2) * 2
 
-    def numbers(self, z: np.ndarray, features: np.ndarray | slice) -> np.ndarray:
-        """Return estimates of numbers in their columns' own units and ranges."""
+    def numbers(self, z: np.ndarray, features: np.ndarray | slice, share_of_mean: float) -> np.ndarray:
+        """Return blended estimates in their columns' own units. The mean's share goes to the plain mean."""
+        columns = self.columns[features]
         with np.errstate(over="ignore"):
-            return np.clip(self.unscaled(z, features), *self.ranges[:, self.columns[features]])
+            shifts = share_of_mean * (self.usual[columns] / 2 - self.means[features] / 2)
+            lows, highs = np.minimum(self.ranges[0], self.usual), np.maximum(self.ranges[1], self.usual)
+            return np.clip((self.unscaled(z, features) / 2 + shifts) * 2, lows[columns], highs[columns])
 
 
 def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Cut rows into blocks whose temporary arrays stay in cache. The cuts do not depend on the threads."""
     return list(spans(n_rows, max(tuning.CELLS_PER_BLOCK // max(n_columns, 1), 16)))
-
-
-def _column_moments(values: np.ndarray, n_threads: int) -> tuple[np.ndarray, ...]:
-    """Return each column's number of values, mean, standard deviation and range. An empty column has the mean NaN."""
-    blocks = row_blocks(*values.shape)
-    found = np.empty((len(blocks), 3, values.shape[1]))
-
-    def find_range(number: int) -> None:
-        block = values[blocks[number]]
-        found[number, :2] = np.fmin.reduce(block, initial=np.nan), np.fmax.reduce(block, initial=np.nan)
-
-    run_tasks(find_range, range(len(blocks)), n_threads)
-    lows, highs = np.fmin.reduce(found[:, 0]), np.fmax.reduce(found[:, 1])
-    # Values between −1 and 1 neither overflow when squared, nor lose their digits to a large offset.
-    middles, units = lows / 2 + highs / 2, np.where(highs / 2 > lows / 2, highs / 2 - lows / 2, 1)
-
-    def add_up(number: int) -> None:
-        block = (values[blocks[number]] - middles) / units
-        is_gap = np.isnan(block)
-        block[is_gap] = 0
-        found[number] = len(block) - is_gap.sum(axis=0), block.sum(axis=0), (block**2).sum(axis=0)
-
-    run_tasks(add_up, range(len(blocks)), n_threads)
-    counts, sums, squares = found.sum(axis=0)
-    means = sums / np.maximum(counts, 1)
-    deviations = np.sqrt(np.maximum(squares / np.maximum(counts, 1) - means**2, 0))
-    return counts, middles + units * means, units * deviations, np.array([lows, highs])
 
 
 def _indicator_counts(counts: list[np.ndarray], n_rows: int, n_other_features: int) -> np.ndarray:

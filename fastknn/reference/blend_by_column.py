@@ -61,7 +61,7 @@ def by_column(columns: list[Column], X: np.ndarray, new: np.ndarray) -> np.ndarr
             estimates = np.clip(five, truths.min(), truths.max())
             estimates[0, :n_trials] = -truths[:n_trials, 0] / (len(truths) - 1)
             shares = shares_of(estimates[:, :n_trials], truths[:n_trials, 0])
-            result[gaps, place] = column.number(shares @ estimates[:, n_trials:])
+            result[gaps, place] = column.number(shares @ estimates[:, n_trials:], shares[0])
         else:
             marks, chances = (
                 X[donors, place, None] == np.arange(column.known.max() + 1),

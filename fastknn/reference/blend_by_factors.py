@@ -35,7 +35,7 @@ def by_factors(columns: list[Column], X: np.ndarray, new: np.ndarray) -> np.ndar
     estimates, result = _estimates(_fitted(Z, first), Z, features_of(columns, new)), np.empty(new.shape)
     for place, column in enumerate(columns):
         if column.kind == "number":
-            result[:, place] = column.number(of_numbers @ estimates[:, :, column.own.start])
+            result[:, place] = column.number(of_numbers @ estimates[:, :, column.own.start], of_numbers[0])
         else:
             z = np.tensordot(of_categories, estimates[:, :, column.own], 1)
             chances = column.chances(z) + of_categories[0] * (column.frequencies() - column.chances(0 * z))

@@ -10,11 +10,12 @@ class Column(NamedTuple):
     own: slice  # Its features among all.
     indicated: np.ndarray | None  # The codes that have a feature, for an unordered category.
     common: np.ndarray  # The codes that the frequencies and the linear model vote for, commonest first.
-    known: np.ndarray
+    known: np.ndarray  # With far outliers pulled in.
+    mean: float  # With them as they are.
 
     def raw(self, values: np.ndarray) -> np.ndarray:
         if self.indicated is None:
-            return values[:, None]
+            return np.clip(values, self.known.min(), self.known.max())[:, None]
         return np.where(np.isnan(values)[:, None], np.nan, values[:, None] == self.indicated)
 
     def features(self, values: np.ndarray) -> np.ndarray:
@@ -23,8 +24,9 @@ class Column(NamedTuple):
     def unscaled(self, z: np.ndarray) -> np.ndarray:
         return z * self.raw(self.known).std(axis=0) + self.raw(self.known).mean(axis=0)
 
-    def number(self, z: np.ndarray) -> np.ndarray:
-        return np.clip(self.unscaled(z[:, None])[:, 0], self.known.min(), self.known.max())
+    def number(self, z: np.ndarray, share_of_mean: float) -> np.ndarray:
+        values = self.unscaled(z[:, None])[:, 0] + share_of_mean * (self.mean - self.known.mean())
+        return np.clip(values, min(self.known.min(), self.mean), max(self.known.max(), self.mean))
 
     def frequencies(self) -> np.ndarray:
         """Return each code's share, or 0 if it is not among the common ones."""
@@ -46,14 +48,17 @@ class Column(NamedTuple):
 
 
 def column_of(values: np.ndarray, kind: str, start: int) -> Column:
-    known = values[~np.isnan(values)]
+    known, mean = np.sort(values[~np.isnan(values)]), float(np.nanmean(values))
+    tail = min(max(len(known) // 100, 2), len(known) // 10)
+    if kind == "number" and (width := known[-1 - tail] - known[tail]):
+        known = np.clip(known, known[tail] - width / 2, known[-1 - tail] + width / 2)
     counts = np.zeros(0) if kind == "number" else np.bincount(known.astype(int))
     codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if kind != "category":
-        return Column(kind, slice(start, start + 1), None, codes[:25], known)
+        return Column(kind, slice(start, start + 1), None, codes[:25], known, mean)
     count = min(max(int((counts >= 5).sum()), 3), len(codes) - 1, 24)
     indicated = codes[1:] if count == len(codes) - 1 else codes[:count]
-    return Column(kind, slice(start, start + count), indicated, codes[: count + 1], known)
+    return Column(kind, slice(start, start + count), indicated, codes[: count + 1], known, mean)
 
 
 def features_of(columns: list[Column], X: np.ndarray) -> np.ndarray:

@@ -121,6 +121,18 @@ def test_unrelated_columns_do_as_well_as_their_means(shape, share, draw):
     assert error(fk.impute(table), X, table) <= 1.03 * error(by_means(table), X, table)
 
 
+@pytest.mark.parametrize(("rows", "columns", "wide"), [(120, 5, False), (40, 50, True)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wild_value_in_each_column_does_no_harm(rows, columns, wide, seed):
+    X, rng = curved(rows, columns, seed=seed), np.random.default_rng(seed)
+    X[rng.integers(0, rows, columns), range(columns)] += 30 * X.std(axis=0)
+    table = holed(X)
+    filled = fk.impute(table)
+    assert error(filled, X, table) < error(by_means(table), X, table)
+    if seed == 0:
+        assert_close(filled, reference.blend(table, wide=wide), table)
+
+
 @pytest.mark.parametrize("columns", [4, 280])
 @pytest.mark.parametrize("ordered", [False, True])
 def test_an_unrelated_category_gets_its_commonest_value(columns, ordered):

@@ -167,6 +167,8 @@ def test_filled_dates_are_as_fine_as_the_known_ones():
     found = fk.impute(frame)["day"][20]
     assert found == found.normalize()
     assert abs(found - days[20]) <= timedelta(days=1)
+    frame["day"] = pd.to_timedelta(frame.x.mask(days.index == 20) * 5, "us")
+    assert abs(fk.impute(frame)["day"][20] - timedelta(microseconds=100)) <= timedelta(microseconds=1)
 
 
 @in_each_library
@@ -179,3 +181,8 @@ def test_gower_takes_an_ordered_category_as_a_rank_and_a_date_as_a_number(conver
     queries = [["M", datetime(2024, 1, 2)], ["XL", np.datetime64("2024-01-01")]]
     assert fk.pairwise_distances(queries, table, metric="gower").tolist() == [[0.375, 0.625, 0], [0.5, 1, 1]]
     assert fk.pairwise_distances(table, metric="hamming")[0].tolist() == [0, 1, 1]
+
+
+def test_arrows_views_of_text():
+    table = pa.table({"x": range(4), "town": pa.array(["Ayr", "Ayr", None, "Ayr"], pa.string_view())})
+    assert fk.impute(table)["town"] == pa.chunked_array([["Ayr"] * 4], pa.string_view())
