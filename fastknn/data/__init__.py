@@ -4,8 +4,8 @@ from .bounds import bounds_from, column_extremes
 from .categories import Ranks, has_categories, with_codes, with_codes_of
 from .frames import decoded, frame_library
 from .inputs import align_columns, as_matrix, check_widths
-from .mapped import Mapped, as_rows, convert, is_mapped, part_bytes, part_spans, summarize_rows
+from .mapped import Mapped, as_rows, is_mapped, part_bytes, part_spans, summarize_rows
 from .matrix import ROW_OVERHEAD, Compressed, Dense, Matrix, Outline, stacked
 from .moments import prior_from, row_moments
 from .summary import Summary, summarize
-from .values import as_floats
+from .values import as_floats, convert

@@ -58,7 +58,7 @@ def _read_pandas(X: Any, name: str) -> tuple[np.ndarray, tuple]:
     labels = tuple(X.columns.tolist())
     dtypes = set(X.dtypes)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return as_floats(X.to_numpy(FLOAT32 if dtypes == {FLOAT32} else FLOAT64), name), labels
+        return X.to_numpy(FLOAT32 if dtypes == {FLOAT32} else FLOAT64), labels
     require_memory(8 * X.size, f"{name} as a dense array", "pass a SciPy sparse matrix instead")
     return _stack([pandas_column(column) for _, column in X.items()], len(X), labels, name), labels
 

@@ -16,7 +16,7 @@ from .values import as_floats
 _AXIS_LIMIT = 2**31
 
 
-def as_matrix(X: Any, name: str, *, allow_1d: bool = False) -> Matrix:
+def as_matrix(X: Any, name: str, *, allow_1d: bool = False, n_jobs: int | None = 1) -> Matrix:
     """Return X as a `Matrix`, sharing its memory where that needs no conversion.
 
     Parameters
@@ -27,6 +27,8 @@ def as_matrix(X: Any, name: str, *, allow_1d: bool = False) -> Matrix:
         What errors call the argument.
     allow_1d : bool
         Whether X may have the shape (columns,), and then is one row.
+    n_jobs : int or None
+        The threads for a conversion.
     """
     if isinstance(X, Matrix):
         return X
@@ -40,7 +42,7 @@ def as_matrix(X: Any, name: str, *, allow_1d: bool = False) -> Matrix:
     else:
         array = _as_array(X, name)
     shape = _check_shape(array.shape, name, allow_1d)
-    return Dense(shape, as_floats(array, name).reshape(shape), labels=labels)
+    return Dense(shape, as_floats(array, name, n_jobs).reshape(shape), labels=labels)
 
 
 def align_columns(X: Matrix, Y: Matrix | Outline) -> Matrix:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import FLOAT32, FLOAT64, require_memory, run_ranges, run_tasks, spans, tuning
+from ..runtime import FLOAT32, FLOAT64, require_memory, run_tasks, spans, tuning
 from .inputs import as_matrix
 from .matrix import Dense, Matrix, Outline
 from .summary import Summary, summarize
+from .values import convert
 
-_CONVERTING_CYCLES = 2
 _NARROW = tuple(map(np.dtype, ("bool", "uint8", "int8", "float16")))
 
 
@@ -70,7 +70,7 @@ def is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
-def as_rows(X: Any, name: str, *, allow_1d: bool = False) -> Matrix:
+def as_rows(X: Any, name: str, *, allow_1d: bool = False, n_jobs: int | None = 1) -> Matrix:
     """Do as `as_matrix`, but leave a large memory-mapped array or CSR matrix where it is, and narrow values narrow."""
     if isinstance(X, np.ndarray):
         if X.base is not None and X.ndim == 2 and type(X) in (np.ndarray, np.memmap) and _stays(X, X.shape):
@@ -85,7 +85,7 @@ def as_rows(X: Any, name: str, *, allow_1d: bool = False) -> Matrix:
             return Dense(X.shape, values.view(np.uint8) > 0 if odd_truths else values)
     elif type(X).__name__ in ("csr_array", "csr_matrix") and _stays(X.data, X.shape) and _can_be_cut(X):
         return Mapped(X.shape, np.asarray(X.data), (np.asarray(X.indptr), np.asarray(X.indices)))
-    return as_matrix(X, name, allow_1d=allow_1d)
+    return as_matrix(X, name, allow_1d=allow_1d, n_jobs=n_jobs)
 
 
 def _stays(values: np.ndarray, shape: tuple[int, ...]) -> bool:
@@ -111,18 +111,6 @@ def _can_be_cut(X: Any) -> bool:
 def _float_type(values: np.ndarray) -> np.dtype:
     """Return float32 if it holds every value of this dtype exactly, otherwise float64."""
     return FLOAT32 if np.can_cast(values.dtype, FLOAT32) else FLOAT64
-
-
-def convert(values: np.ndarray, floats: np.ndarray, n_threads: int) -> np.ndarray:
-    """Copy rows of any real dtype and order into `floats`, and return those."""
-
-    def copy(first: int, stop: int) -> None:
-        # A long double beyond float64 becomes infinite, and is reported as that.
-        with np.errstate(over="ignore"):
-            floats[first:stop] = values[first:stop]
-
-    run_ranges(copy, len(values), _CONVERTING_CYCLES * values.size, n_threads)
-    return floats
 
 
 def part_spans(matrix: Matrix, most_rows: int = 2**31, n_at_once: int = 1) -> list[slice]:

@@ -18,6 +18,7 @@ class Summary(NamedTuple):
     smallest: float
     """The smallest magnitude above 0."""
     has_negative: bool
+    """Off a grid, where nothing depends on it, this is always true."""
     grid_step: float
     """The largest of 1, ½, ¼ and ⅛ that divides every value; 0 if none does."""
     is_float32: bool = False

@@ -6,11 +6,14 @@ from numbers import Complex, Real
 
 import numpy as np
 
-from ..runtime import FLOAT32, FLOAT64, require_memory
+from ..runtime import FLOAT32, FLOAT64, require_memory, run_ranges, thread_count
 from ..spelling import option
 
+_CONVERTING_CYCLES = 3
+_BLOCK_SIDE = 256
 
-def as_floats(array: np.ndarray, name: str) -> np.ndarray:
+
+def as_floats(array: np.ndarray, name: str, n_jobs: int | None = 1) -> np.ndarray:
     """Return C-contiguous, aligned floats with NaN for None and the like, copying only if needed."""
     dtype, flags = array.dtype, array.flags
     if (dtype is FLOAT64 or dtype is FLOAT32) and flags.c_contiguous and flags.aligned:
@@ -23,9 +26,35 @@ def as_floats(array: np.ndarray, name: str) -> np.ndarray:
     if dtype != wanted or not (flags.c_contiguous and flags.aligned):
         remedy = "pass it in parts, or as a C-ordered float32 or float64 array, which needs no copy"
         require_memory(array.size * wanted.itemsize, f"a copy of {name} as {wanted}", remedy)
+        if array.ndim == 2 and array.size > _BLOCK_SIDE**2:
+            return convert(array, np.empty(array.shape, wanted), thread_count(n_jobs))
     # A long double beyond float64 becomes infinite, and is reported as that.
     with np.errstate(over="ignore"):
         return np.require(array, wanted, ["C", "A"])
+
+
+def convert(values: np.ndarray, floats: np.ndarray, n_threads: int) -> np.ndarray:
+    """Copy rows of any real dtype and order into `floats`, and return those."""
+    n_rows, n_columns = values.shape
+    # From columns to rows, by blocks that stay in the cache.
+    width = (
+        _BLOCK_SIDE * max(1, _BLOCK_SIDE // max(n_rows, 1))
+        if abs(values.strides[0]) < abs(values.strides[1])
+        else max(n_columns, 1)
+    )
+    height = max(1, _BLOCK_SIDE**2 // max(min(width, n_columns), 1))
+    n_across = -(-n_columns // width)
+
+    def copy(first: int, stop: int) -> None:
+        # A long double beyond float64 becomes infinite, and is reported as that.
+        with np.errstate(over="ignore"):
+            for number in range(first, stop):
+                top, left = number // n_across * height, number % n_across * width
+                block = np.s_[top : top + height, left : left + width]
+                floats[block] = values[block]
+
+    run_ranges(copy, -(-n_rows // height) * n_across, _CONVERTING_CYCLES * values.size, n_threads)
+    return floats
 
 
 def _objects_as_floats(array: np.ndarray, name: str) -> np.ndarray:

@@ -30,7 +30,7 @@ class NeighborFill:
         order, places = scramble(len(table))
         rows = replace(table.take(order), categories=table.categories)
         # Gaps are filled whatever the overlap, so a warning from the search inside would only confuse.
-        index = Index.over(rows, replace(options, overlap_chosen=True), lasting=True)
+        index = Index.over(rows, replace(options, overlap_chosen=True), reused=True)
         return NeighborFill(
             Donors(index, rows, transposed(rows)), Weighting.over(index, rows, k, weights), places
         )

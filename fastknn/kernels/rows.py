@@ -1,16 +1,20 @@
 """Rows as the caller stored them, dense or compressed, in one Numba type so that their readers compile once."""
 
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .jit import inline, kernel
-from .simd.lanes import Lanes, constant, larger, smaller, where
+from .simd.lanes import Lanes, constant, folded, larger, smaller, where
 from .simd.tracing import traced
 
 GRID_STEPS = 8
 """Values on a grid are multiples of its reciprocal."""
 OFF_GRID = 1 << 30
+_WIDTH, _GRID_RUN = 16, 1024
+_LONGEST_RUN = 1 << 30
+"""A count of int32 holds so many values."""
 
 
 class Rows(NamedTuple):
@@ -91,20 +95,62 @@ def _read_tally(tally: tuple, values: Any) -> tuple:
     count, largest, smallest, signs, steps = tally
     steps = steps | GRID_STEPS
     step = where(steps & OFF_GRID == 0, (steps & -steps).to(np.float64) / GRID_STEPS, 0)
-    return count, largest.view(float_dtype(values)), smallest.view(float_dtype(values)), signs != 0, step
+    return (
+        count,
+        largest.view(float_dtype(values)),
+        smallest.view(float_dtype(values)),
+        (signs != 0) | (step == 0),
+        step,
+    )
 
 
 @kernel
 def scan(values: np.ndarray) -> tuple[int, float, float, bool, float]:
     """Summarise a flat array, NaN aside.
 
-    Return the count, the largest magnitude, the smallest that is not 0, whether any value is negative,
+    Return the count, the largest magnitude, the smallest that is not 0, whether any value may be negative,
     and the largest step, from 1 down to the grid's, that divides every value, or 0.
     """
-    tally = _start_tally(values)
-    for position in range(values.size):
-        tally = _tally(tally, values, position)
+    tally, done = _start_tally(values), 0
+    while done < values.size:
+        stop = min(done + _GRID_RUN, values.size)
+        for position in range(done, stop):
+            tally = _tally(tally, values, position)
+        done = stop
+        # Once a value is off the grid, the others need half the work.
+        if tally[4] & OFF_GRID:
+            extremes = _no_extremes(values)
+            while done + _WIDTH <= values.size and done < stop + _LONGEST_RUN:
+                extremes, done = _add_extremes(extremes, values, done), done + _WIDTH
+            tally = _with_extremes(tally, extremes)
     return _read_tally(tally, values)
+
+
+@traced
+def _no_extremes(values: Any) -> tuple:
+    zeros = constant(0, float_dtype(values), _WIDTH)
+    return _as_bits(zeros), zeros, zeros.like(np.inf)
+
+
+@traced
+def _add_extremes(extremes: tuple, values: Any, position: Lanes) -> tuple:
+    count, largest, smallest = extremes
+    magnitudes = abs(load_floats(values, position, _WIDTH))
+    above_zero = (_as_bits(magnitudes) | -(magnitudes == 0).to(count.dtype)).view(
+        magnitudes.dtype
+    )  # 0 as NaN.
+    return count + (magnitudes == magnitudes), larger(magnitudes, largest), smaller(above_zero, smallest)
+
+
+@traced
+def _with_extremes(tally: tuple, extremes: tuple) -> tuple:
+    count, largest, smallest, *rest = tally
+    return (
+        count + folded(add, extremes[0]),
+        larger(largest, _as_bits(folded(larger, extremes[1]))),
+        smaller(smallest, _as_bits(folded(smaller, extremes[2]))),
+        *rest,
+    )
 
 
 @kernel

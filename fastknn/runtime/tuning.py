@@ -11,7 +11,7 @@ LONGEST_TASK_CYCLES = 20e6
 SHORTEST_TASK_CYCLES = 5e5
 """Less work than this does not pay for waking a thread."""
 TASKS_PER_THREAD = 8
-MOST_REPLAYED_CYCLES = 1.5e6
+MOST_REPLAYED_CYCLES, MOST_REPLAYED_VALUES = 1.5e6, 2**17
 """A search up to this size is quicker replayed on one thread than planned anew for several."""
 
 # Engines

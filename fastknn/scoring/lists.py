@@ -89,7 +89,7 @@ class Lists:
     @cached_property
     def index(self) -> Index:
         """The users, or else the items. Of the items, only `explain` needs an index."""
-        return Index.over(self.compared, self.options, lasting=True)
+        return Index.over(self.compared, self.options, reused=True)
 
     @cached_property
     def compared(self) -> Compressed:

@@ -36,7 +36,7 @@ class NeighborMean:
     ) -> "NeighborMean":
         n_threads, items = thread_count(options.n_jobs), transposed(users)
         rows, postings = (users, items) if by == "user" else (items, users)
-        index = Index.over(rows, options, lasting=True)
+        index = Index.over(rows, options, reused=True)
         weighting = Weighting.over(index, rows, k, weights, damping)
         base = Center.fit(center, by, users, items, n_threads)
         return NeighborMean(

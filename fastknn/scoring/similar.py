@@ -138,7 +138,7 @@ class SimilarRows:
             rows = likings_of(ratings, self.meaning, in_units=checked.definition.is_unitless)
         self.lookup = ratings.user_lookup if by == "user" else ratings.item_lookup
         self.rows = rows if by == "user" else transposed(rows)
-        self.index = Index.over(self.rows, checked, lasting=True)
+        self.index = Index.over(self.rows, checked, reused=True)
         self._scale: SimilarityScale | None
         try:
             self._scale = similarity_scale(self.index, self.rows)._replace(noise=-math.inf)

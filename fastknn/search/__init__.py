@@ -3,7 +3,9 @@
 One search runs through these modules, each of which imports only from those below it::
 
     functions.py, index.py   check the input, and state the request
-    replay.py                repeats the kernel calls of a small search for the next query
+    replay.py                repeats the kernel calls of a small search for new values
+    single_pass.py           checks the rows in the pass that searches them
+    asking.py                the steps from checked input to a result
     parts/                   cuts what is not all in memory into tiles, for threads or a cluster
     dispatch.py              runs the cheapest strategy, a slab of queries at a time
     strategies/              the ways to search: each says whether it applies and what it costs
@@ -15,6 +17,7 @@ Threads share the work in one of two ways. With many queries, each thread takes 
 for it alone. With few, or in a self-join, all threads share each step, and may serve the same query under a lock.
 """
 
+from .asking import as_searched
 from .fitting import fit_options
 from .functions import (
     kneighbors,
@@ -23,7 +26,7 @@ from .functions import (
     pairwise_similarities,
     radius_neighbors,
 )
-from .index import Index, as_searched
+from .index import Index
 from .neighbors import Neighbors, ThinOverlapWarning, warn_if_thin
 from .operand import Operand
 from .parts.remote import RemoteNearest, TileRequest

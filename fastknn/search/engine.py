@@ -36,6 +36,7 @@ class Engine(ABC):
     """False if pairs that share nothing may be passed over."""
     seam = 0
     """If it is above 0, a self-join pairs only the positions before it with those from it on."""
+    after_task: Callable[[Task], None] | None = None
 
     @abstractmethod
     def run_kernel(self, args: KernelArgs) -> None:
@@ -75,6 +76,8 @@ class Engine(ABC):
                 task = task._replace(bottom=min(task.bottom, self.seam), left=max(task.left, self.seam))
             if task.top < task.bottom and task.left < task.right:
                 work(task)
+                if self.after_task:
+                    self.after_task(task)
                 advance((task.bottom - task.top) * (task.right - task.left) * n_ends)
 
         if n_threads > 1:

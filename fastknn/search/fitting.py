@@ -13,6 +13,11 @@ EachPart = Callable[[Callable[[Matrix], Any]], list]
 """Applies a function to parts that cover Y, wherever those lie."""
 
 
+def needs_fitting(options: Options) -> bool:
+    metric = options.definition
+    return options.w is not None or metric.needs_bounds or bool(options.shrinkage and metric.has_prior)
+
+
 def fit_options(options: Options, Y: Matrix | Outline, summary: Summary, each_part: EachPart) -> Options:
     """Return the options with all that they leave to Y filled in."""
     if options.w is not None:

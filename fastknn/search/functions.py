@@ -1,17 +1,22 @@
-"""The distance functions, each a search of an index that lives for one call."""
+"""The distance functions, for rows that are searched just once."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ..data import align_columns, as_rows, summarize_rows
-from ..metrics import METRIC_NAMES, DistanceOptions, check_options, counting, metric_named
-from ..runtime import thread_count
-from .index import Index, as_searched, fill_matrix
-from .neighbors import Neighbors
+from ..data import Dense, Matrix, Summary, align_columns, as_rows, summarize_rows
+from ..metrics import METRIC_NAMES, DistanceOptions, Options, check_options, counting, metric_named
+from ..runtime import check_count, thread_count, tuning
+from .asking import as_queries, as_searched, collector_for, fill_matrix, progress_for, search_for, within
+from .fitting import fit_options, needs_fitting
+from .neighbors import Neighbors, may_be_thin, warn_if_thin
 from .operand import Operand
 from .outputs import matrix_output
-from .request import AllPairs, Search
+from .parts.mapped import run_anywhere
+from .replay import Recordings
+from .request import AllPairs, Goal, Nearest, Search
+from .single_pass import guess_summary, run_checking
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -61,8 +66,7 @@ def pairwise_distances(
     >>> pairwise_distances([[1, 2, None]], [[4, 6, 9]], rescale=False)
     array([[5.]])
     """
-    index, queries = _index(X, Y, options)
-    return index.distances(queries, out=out)
+    return _Call(X, Y, options).matrix(AllPairs(), out)
 
 
 def pairwise_similarities(
@@ -83,11 +87,10 @@ def pairwise_similarities(
         NaN where undefined. Correlations and cosines run from -1 to 1.
     """
     metric = options.setdefault("metric", "pearson")
-    if (unrelated := check_options(metric=metric).definition.unrelated) is None:
+    if (unrelated := _checked({"metric": metric})[0].definition.unrelated) is None:
         names = " or ".join(repr(name) for name in METRIC_NAMES if metric_named(name).unrelated is not None)
         raise ValueError(f"metric must be {names} for similarities; for {metric!r} use pairwise_distances")
-    index, queries = _index(X, Y, options)
-    return index._matrix(queries, out, unrelated)
+    return _Call(X, Y, options).matrix(AllPairs(unrelated), out)
 
 
 def pairwise_overlap(
@@ -143,8 +146,11 @@ def kneighbors(X: Any, Y: Any = None, *, k: int = 10, **options: Unpack[Distance
            [2],
            [1]])
     """
-    index, queries = _index(X, Y, options)
-    return index.kneighbors(queries, k=k)
+    call = _Call(X, Y, options)
+    neighbors = call.find(Nearest(check_count(k, "k")))
+    if call.options.warns_if_thin and may_be_thin(neighbors, call.rows.shape[1]):
+        warn_if_thin(neighbors, call.queries.lengths)
+    return neighbors
 
 
 def radius_neighbors(
@@ -164,14 +170,68 @@ def radius_neighbors(
     csr_array of shape (queries, rows)
         The distances found. A distance of 0 is stored.
     """
-    index, queries = _index(X, Y, options)
-    return index.radius_neighbors(queries, radius=radius)
+    call = _Call(X, Y, options)
+    return call.find(within(radius, call.options))
 
 
-def _index(X: Any, Y: Any, options: DistanceOptions) -> tuple[Index, Any]:
-    """Return an index of the rows to search among, and the queries: None if there is no Y."""
-    if X is None:
-        raise TypeError("X is None; pass the rows to compare, as an array, a sparse matrix or a frame")
-    checked, name, given = check_options(**options), *(("X", X) if Y is None else ("Y", Y))
-    rows = as_searched(given, checked, name)
-    return Index.over(rows, checked, name), None if Y is None else rows if X is Y else X
+def _checked(options: DistanceOptions) -> tuple[Options, Recordings | None]:
+    """Return the checked options, and the recordings of small calls with them, unless they depend on Y."""
+    if all(type(value) in (str, int, float, bool, type(None)) for value in options.values()):
+        return _remembered(**options)
+    return check_options(**options), None
+
+
+@lru_cache(maxsize=8, typed=True)
+def _remembered(**options: Any) -> tuple[Options, Recordings | None]:
+    checked = check_options(**options)
+    return checked, None if checked.progress or needs_fitting(checked) else Recordings()
+
+
+class _Call:
+    """The checked arguments of one call."""
+
+    def __init__(self, X: Any, Y: Any, options: DistanceOptions) -> None:
+        if X is None:
+            raise TypeError("X is None; pass the rows to compare, as an array, a sparse matrix or a frame")
+        self.options, self.recordings = _checked(options)
+        self.has_y, self.name = Y is not None, "X" if Y is None else "Y"
+        self.rows = as_searched(X if Y is None else Y, self.options, self.name)
+        self.queries = self.rows if Y is None or X is Y else as_queries(X, self.rows, self.options)
+
+    def matrix(self, goal: AllPairs, out: np.ndarray | None) -> np.ndarray:
+        if out is None:
+            return self.find(goal)
+        search = self._search(goal, None)
+        return fill_matrix(search, matrix_output(out, search))
+
+    def find(self, goal: Goal) -> Any:
+        """Return the result: replayed if the search is small, or else in a single pass if the queries are few."""
+        queries, rows, kind, summary = self.queries, self.rows, None, None
+        if self.recordings and _is_plain(queries) and _is_plain(rows):
+            X, Y = queries.values, rows.values
+            kind = type(goal), goal, self.has_y, X is Y, X.shape, X.dtype, Y.shape, Y.dtype, tuning.current()
+            if (result := self.recordings.replay(kind, X, Y)) is not None:
+                return result
+            if guess := guess_summary(queries, rows, self.name):
+                search = self._search(goal, guess)
+                summary, stands = run_checking(search, collector := collector_for(search, None), self.name)
+                if stands:
+                    return collector.result()
+
+        search, excluded = self._search(goal, summary), None if self.has_y else np.arange(len(rows))
+        with progress_for(search) as advance:
+            collector = collector_for(search, excluded, advance)
+            choice = run_anywhere(search, collector)
+        if self.recordings and kind:
+            self.recordings.note(kind, choice, excluded)
+        return collector.result()
+
+    def _search(self, goal: Goal, summary: Summary | None) -> Search:
+        rows = self.rows
+        summary = summary or summarize_rows(rows, self.name, thread_count(self.options.n_jobs))
+        options = fit_options(self.options, rows, summary, lambda measure: [measure(rows)])
+        return search_for(self.queries, Operand(rows, summary), options, goal)
+
+
+def _is_plain(matrix: Matrix) -> bool:
+    return type(matrix) is Dense and matrix.values.dtype != bool

@@ -1,33 +1,22 @@
 """`Index`: rows that are checked and packed once, and searched many times."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ..data import Dense, Matrix, align_columns, as_rows, summarize_rows, with_codes, with_codes_of
-from ..metrics import DistanceOptions, Options, check_options, choose_arithmetic
-from ..runtime import (
-    Advance,
-    check_amount,
-    check_count,
-    check_real,
-    progress_bar,
-    thread_count,
-    tuning,
-    unreported,
-)
-from .collectors import Collector, MatrixCollector, NearestCollector, WithinCollector
+from ..data import Dense, Matrix, summarize_rows
+from ..metrics import DistanceOptions, Options, check_options
+from ..runtime import check_count, progress_bar, thread_count, tuning
+from .asking import as_queries, as_searched, collector_for, fill_matrix, progress_for, search_for, within
 from .fitting import default_prior, fit_options
-from .neighbors import Neighbors, check_values_vary, may_be_thin, warn_if_thin
+from .neighbors import Neighbors, may_be_thin, warn_if_thin
 from .operand import Operand
 from .outputs import condensed_output, matrix_output
-from .parts.blocks import fill_condensed, fill_in_strips, is_written_in_place, map_blocks
+from .parts.blocks import fill_condensed, map_blocks
 from .parts.mapped import run_anywhere
 from .replay import Recordings
-from .request import AllPairs, Goal, Nearest, Search, Within
+from .request import AllPairs, Goal, Nearest, Search
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -64,22 +53,22 @@ class Index:
     def __init__(self, Y: Any, **options: Unpack[DistanceOptions]) -> None:
         checked = check_options(**options)
         rows = as_searched(Y, checked, "Y")
-        self._hold(rows if rows is Y else rows.copy(), checked, "Y", lasting=True)
+        self._hold(rows if rows is Y else rows.copy(), checked, "Y", reused=True)
 
     @classmethod
-    def over(cls, rows: Matrix, options: Options, name: str = "Y", lasting: bool = False) -> "Index":
-        """Return an index that shares the memory of `rows`, for one search unless it is `lasting`."""
+    def over(cls, rows: Matrix, options: Options, name: str = "Y", reused: bool = False) -> "Index":
+        """Return an index that shares the memory of `rows`, for one search unless it is `reused`."""
         index = cls.__new__(cls)
-        index._hold(rows, options, name, lasting)
+        index._hold(rows, options, name, reused)
         return index
 
-    def _hold(self, rows: Matrix, options: Options, name: str, lasting: bool) -> None:
+    def _hold(self, rows: Matrix, options: Options, name: str, reused: bool) -> None:
         self.shape = rows.shape
-        self._rows = Operand(rows, summarize_rows(rows, name, thread_count(options.n_jobs)), lasting)
+        self._rows = Operand(rows, summarize_rows(rows, name, thread_count(options.n_jobs)), reused)
         self.options = fit_options(options, rows, self._rows.summary, self._each_part)
         self._prior: float | None = None
         self._recordings = Recordings()
-        self._replays = lasting and not options.progress and not self._rows.is_mapped
+        self._replays = reused and not options.progress and not self._rows.is_mapped
 
     def _each_part(self, measure: Callable[[Matrix], Any]) -> list:
         return [measure(self._rows.matrix)]
@@ -118,7 +107,7 @@ class Index:
         goal = Nearest(check_count(k, "k"))
         neighbors = self._find(X, goal, allowed, exclude)
         if self.options.warns_if_thin and may_be_thin(neighbors, self.shape[1]):
-            warn_if_thin(neighbors, self._queries(X).lengths)
+            warn_if_thin(neighbors, as_queries(X, self._rows.matrix, self.options).lengths)
         return neighbors
 
     def radius_neighbors(
@@ -138,9 +127,7 @@ class Index:
         csr_array of shape (queries, rows)
             The distances found. A distance of 0 is stored.
         """
-        if not (self.options.definition.may_be_negative and check_real(radius, "radius") < 0):
-            radius = check_amount(radius, "radius", finite=False)
-        return self._find(X, Within(radius), allowed, exclude)
+        return self._find(X, within(radius, self.options), allowed, exclude)
 
     def distances(self, X: Any = None, *, out: np.ndarray | None = None) -> np.ndarray:
         """Return the distance from each query to every row of Y.
@@ -157,7 +144,10 @@ class Index:
         ndarray of shape (queries, rows)
             NaN where the distance is undefined.
         """
-        return self._find(X, AllPairs()) if out is None else self._matrix(X, out, None)
+        if out is None:
+            return self._find(X, AllPairs())
+        search = self._search(X, AllPairs())
+        return fill_matrix(search, matrix_output(out, search))
 
     def map_distances(self, X: Any, consume: Callable[[int, np.ndarray], object]) -> None:
         """Pass the rows of `distances(X)` to a function, a bounded block at a time.
@@ -182,15 +172,10 @@ class Index:
             fill_condensed(search, out, advance)
         return out
 
-    def _matrix(self, X: Any, out: np.ndarray | None, unrelated: float | None) -> np.ndarray:
-        """Return the distances or, given the distance of `unrelated` rows, the similarities."""
-        search = self._search(X, AllPairs())
-        return fill_matrix(search, matrix_output(out, search), unrelated)
-
     def _find(self, X: Any, goal: Goal, allowed: Any = None, exclude: Any = None) -> Any:
         """Return the result of a search, by replaying an earlier one of its kind if there is one."""
         if X is not None and (type(X) is not np.ndarray or self._rows.matrix.categories):
-            X = self._queries(X)
+            X = as_queries(X, self._rows.matrix, self.options)
         values, kind = X.values if type(X) is Dense else X, None
         is_plain = type(values) is np.ndarray and values.dtype.kind in "fiu"
         if is_plain and allowed is None and exclude is None and self._replays:
@@ -201,30 +186,17 @@ class Index:
         search = self._search(X, goal, allowed)
         excluded = self._excluded(search, exclude, excludes_self=X is None)
         with progress_for(search) as advance:
-            collector = _new_collector(search, excluded, advance)
+            collector = collector_for(search, excluded, advance)
             choice = run_anywhere(search, collector)
-        if kind and choice:
-            self._recordings.note(kind, choice, partial(_new_collector, search, None, unreported))
+        if kind and search.queries is not search.rows:
+            self._recordings.note(kind, choice, None)
         return collector.result()
 
-    def _queries(self, X: Any) -> Matrix:
-        """Check X, and give it the columns of the rows."""
-        rows = self._rows.matrix
-        if X is None or X is rows:
-            return rows
-        if self.options.definition.takes_categories:
-            X = with_codes_of(X, rows)
-        return align_columns(as_rows(X, "X", allow_1d=True), rows)
-
     def _search(self, X: Any, goal: Goal, allowed: Any = None) -> Search:
-        rows, matrix, n_threads = self._rows, self._queries(X), thread_count(self.options.n_jobs)
-        queries = rows if matrix is rows.matrix else Operand(matrix, summarize_rows(matrix, "X", n_threads))
-        arithmetic = choose_arithmetic(self.options, self.shape[1], queries.summary, rows.summary)
-        if isinstance(goal, Within):
-            with np.errstate(over="ignore"):  # Rounded as `distances <= radius` would round it.
-                goal = Within(float(arithmetic.result.type(goal.radius)))
-        allowed = None if allowed is None else self._check_allowed(allowed)
-        return Search(queries, rows, arithmetic, goal, n_threads, allowed, self_join=queries is rows)
+        queries = as_queries(X, self._rows.matrix, self.options)
+        return search_for(
+            queries, self._rows, self.options, goal, None if allowed is None else self._check_allowed(allowed)
+        )
 
     def _check_allowed(self, allowed: Any) -> np.ndarray:
         mask = np.asarray(allowed)
@@ -253,34 +225,3 @@ class Index:
                 f"exclude must hold, for each row of X, one row number below {self.shape[0]:,} or -1"
             )
         return rows
-
-
-def as_searched(Y: Any, options: Options, name: str) -> Matrix:
-    """Check the rows to search among."""
-    rows = as_rows(with_codes(Y, name) if options.definition.takes_categories else Y, name)
-    if rows is not Y:
-        check_values_vary(rows, options, name)
-    return rows
-
-
-def progress_for(search: Search) -> AbstractContextManager[Advance]:
-    return progress_bar(search.queries.n_rows * search.rows.n_rows, search.arithmetic.options.progress)
-
-
-def fill_matrix(search: Search, out: np.ndarray, unrelated: float | None = None) -> np.ndarray:
-    """Write all distances into `out`, or else `unrelated` less them, and return it."""
-    with progress_for(search) as advance:
-        if is_written_in_place(out):
-            run_anywhere(search, MatrixCollector(np.asarray(out), unrelated, advance))
-        else:
-            fill_in_strips(search, np.asarray(out), unrelated, advance)
-    return out
-
-
-def _new_collector(search: Search, excluded: np.ndarray | None, advance: Advance) -> Collector:
-    n_queries, goal, dtype = search.queries.n_rows, search.goal, search.arithmetic.result
-    if isinstance(goal, Nearest):
-        return NearestCollector(n_queries, goal.k, dtype, excluded, advance)
-    if isinstance(goal, Within):
-        return WithinCollector((n_queries, search.rows.n_rows), goal.radius, dtype, excluded, advance)
-    return MatrixCollector(matrix_output(None, search), advance=advance)

@@ -1,11 +1,12 @@
 """The result of a top-k search, and the warning that it may not mean much."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data import Matrix
+from ..data.table import Table
 from ..metrics import Options
 from ..runtime import is_affordable, require_memory, warn_caller
 from ..spelling import option, option_name
@@ -31,6 +32,44 @@ class Neighbors(NamedTuple):
     indices: np.ndarray
     overlap: np.ndarray
 
+    def to_table(self, labels: Any = None, neighbor_labels: Any = None) -> Table:
+        """Return a row for each filled slot.
+
+        Parameters
+        ----------
+        labels : array-like of shape (queries,), optional
+            The queries' labels, such as a frame's index. By default their numbers.
+        neighbor_labels : array-like of shape (rows,), optional
+            Those of Y's rows. By default `labels`, which suits a search without a Y.
+
+        Returns
+        -------
+        Table
+            `query`, `rank` (from 1), `neighbor`, `distance` and `overlap`.
+        """
+        queries, slots = np.nonzero(self.indices >= 0)
+        rows = self.indices[queries, slots]
+        if labels is not None and len(labels) != len(self.indices):
+            raise ValueError(
+                f"labels must hold one for each of the {len(self.indices):,} queries, not {len(labels):,}"
+            )
+        neighbor_labels = labels if neighbor_labels is None else neighbor_labels
+        if neighbor_labels is not None and len(neighbor_labels) <= rows.max(initial=-1):
+            raise ValueError(
+                f"row {rows.max():,} of Y has no label; pass those of all its rows as neighbor_labels"
+            )
+        return Table(
+            query=_labelled(queries, labels),
+            rank=slots + 1,
+            neighbor=_labelled(rows, neighbor_labels),
+            distance=self.distances[queries, slots],
+            overlap=self.overlap[queries, slots],
+        )
+
+
+def _labelled(numbers: np.ndarray, labels: Any) -> np.ndarray:
+    return numbers if labels is None else Table(label=labels).columns["label"][numbers]
+
 
 class ThinOverlapWarning(UserWarning):
     """The nearest rows share so few columns with their queries that they are near mostly by chance."""
@@ -53,11 +92,13 @@ def check_values_vary(rows: Matrix, options: Options, name: str) -> None:
     is_sparse = values.size < rows.shape[0] * rows.shape[1]
     for size in _SAMPLE, _SAMPLE**2:  # The first sample settles most input.
         sample = values.flat[:: values.size // size or 1]
-        present = sample[sample == sample]
-        if not present.size or not (is_sparse or 2 * present.size < sample.size):
+        n_present = np.count_nonzero(sample == sample)
+        if not n_present or not (is_sparse or 2 * n_present < sample.size):
             return
-        if (present := options.definition.as_compared(present)) is None:
+        compared = options.definition.as_compared(sample[sample == sample])
+        if compared is None:
             return
+        present = compared
         usual = np.sort(present)[present.size // 2]
         if np.count_nonzero(present != usual) > _STRAY_SHARE * present.size + (size == _SAMPLE):
             return
@@ -72,9 +113,11 @@ def check_values_vary(rows: Matrix, options: Options, name: str) -> None:
 
 
 def may_be_thin(neighbors: Neighbors, n_columns: int) -> bool:
-    """Rule out most results quickly: those of short rows, and a single query whose neighbours share enough."""
+    """Rule out most results quickly: those of short rows, and those whose neighbours all share enough."""
     overlap = neighbors.overlap
-    return n_columns >= _FULL_QUERY and (len(overlap) != 1 or min(overlap[0].tolist()) <= _THIN_OVERLAP)
+    if n_columns < _FULL_QUERY or not overlap.size:
+        return False
+    return (min(overlap.ravel().tolist()) if overlap.size < 64 else overlap.min()) <= _THIN_OVERLAP
 
 
 def warn_if_thin(neighbors: Neighbors, query_lengths: Callable[[], np.ndarray]) -> None:

@@ -30,6 +30,8 @@ class History:
     """By kind of search, how many candidates of the int8 strategy the latest queries needed."""
     n_declined: int = 0
     """How often that strategy has been found not to pay."""
+    prefix_work: dict[tuple, tuple[float, float]] = field(default_factory=dict)
+    """By kind of search, the cycles of a query under prefix filtering, and the share that it left unsettled."""
     tree_visits: dict[tuple, tuple[float, float]] = field(default_factory=dict)
     """By kind of search, to how many leaves and nodes of the tree a query came."""
 

@@ -24,7 +24,9 @@ class Within(NamedTuple):
 
 
 class AllPairs(NamedTuple):
-    """Every distance."""
+    """Every distance or, given that of `unrelated` rows, every similarity."""
+
+    unrelated: float | None = None
 
 
 Goal = Nearest | Within | AllPairs

@@ -63,7 +63,7 @@ class SurpriseDonors(Donors):
             options = {"min_overlap": max(options["min_overlap"], 2), "shrinkage": shrinkage}
         checked = check_options(metric=metric, n_jobs=n_jobs, **options)
         checked = replace(checked, definition=finish(*checked.definition))
-        return cls(Index.over(rows, checked, lasting=True), rows, postings)
+        return cls(Index.over(rows, checked, reused=True), rows, postings)
 
     def means(
         self, x: np.ndarray, y: np.ndarray, k: int, residuals: Callable

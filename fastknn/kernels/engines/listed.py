@@ -14,14 +14,17 @@ from ..simd.lanes import Lanes, constant, joined, lane_numbers, neither_nan, sma
 from ..simd.tracing import traced
 from ..summing import Shared
 from .arguments import KernelArgs, Side, step, with_vector_side
-from .offering import offer
+from .offering import any_in_reach, offer
 from .storage import lanes_of
 
 _BLOCKS_AHEAD = 4
 
 
 class Candidates(NamedTuple):
-    """Arrays of shape (queries, depth): rows, or −1 after the last, and rising lower bounds of their distances."""
+    """Arrays of shape (queries, depth): rows, or −1 after the last, and rising lower bounds of their distances.
+
+    Without bounds, a single list of rows serves all queries.
+    """
 
     rows: Any
     bounds: Any
@@ -40,39 +43,59 @@ class ListedWorkspace(NamedTuple):
     query: Any
     """Shape (2, columns in whole vectors), in the dtype of the sums: its values as they are added, and as stored."""
     ids: Any
-    """The rows of one vector."""
+    """The rows of one vector, and then those of the next."""
+    gaps: Any
+    """True, or None if no value is missing and no row has a center."""
 
 
 @kernel
 def listed_pairs(
     args: KernelArgs, queries: Stored, rows: Stored, lists: Candidates, chunk: int, workspace: ListedWorkspace
 ) -> None:
-    """Offer each query of the task the rows on its list, until their bounds pass what it still wants."""
-    batched = with_vector_side(args, Side(workspace.ids, None))
-    n_lanes = workspace.ids.size
-    n_columns = rows.values.shape[1]
-    for query in range(args.task.top, args.task.bottom):
+    """Offer each query of the task the rows in its slots of the list, until their bounds pass what it still wants."""
+    batched, task = with_vector_side(args, Side(workspace.ids, None)), args.task
+    n_lanes, n_columns = workspace.ids.size // 2, rows.values.shape[1]
+    for query in range(task.top, task.bottom):
         for left in range(0, n_columns, n_lanes):
             _code_query(args, queries, workspace, query, left)
-        for first in range(0, lists.rows.shape[1], n_lanes):
-            if lists.rows[query, first] < 0 or lists.bounds[query, first] > args.reducer.limits.worst[query]:
+        own = lists.rows[min(query, len(lists.rows) - 1)]
+        for first in range(task.left, task.right, n_lanes):
+            if own[first] < 0 or _is_beyond(args, lists, query, first):
                 break
-            for lane in range(n_lanes):
-                workspace.ids[lane] = (
-                    lists.rows[query, first + lane] if first + lane < lists.rows.shape[1] else -1
-                )
-            centers, (totals, overlap) = _centers(rows, workspace), _no_totals(args, workspace)
+            for lane in range(2 * n_lanes):
+                workspace.ids[lane] = own[first + lane] if first + lane < task.right else -1
+            centers, (totals, overlap) = _centers(rows, workspace), _no_totals(args, rows, workspace)
             for done in range(0, n_columns, chunk):
                 sums = _no_sums(args, workspace)
                 for left in range(done, min(done + chunk, n_columns), n_lanes):
+                    _prefetch(rows, lists, workspace, left)
                     sums, overlap = _step_block(args, rows, workspace, centers, left, sums, overlap)
                 totals = _add_chunk(totals, sums)
-            offer(batched, args.fallback, query, 0, totals, overlap)
+            if any_in_reach(batched, query, 0, totals, overlap):
+                offer(batched, args.fallback, query, 0, totals, overlap)
+
+
+@traced
+def _is_beyond(args: KernelArgs, lists: Candidates, query: Lanes, slot: Lanes) -> Lanes | bool:
+    if lists.bounds is None:
+        return False
+    return lists.bounds.load(query * lists.bounds.shape[1] + slot) > args.reducer.limits.worst.load(query)
 
 
 def _row_of(workspace: ListedWorkspace, lane: int) -> Lanes:
     row = workspace.ids.load(lane)
     return where(row < 0, workspace.ids.load(0), row).to(np.int64)
+
+
+@traced
+def _prefetch(rows: Stored, lists: Candidates, workspace: ListedWorkspace, left: Lanes) -> None:
+    """Fetch the same columns of the next rows if those are sure to be read, and otherwise later ones of these."""
+    n_lanes, n_columns = lanes_of(workspace.query.dtype), rows.values.shape[1]
+    for lane in range(n_lanes):
+        if lists.bounds is None:
+            rows.values.prefetch(workspace.ids.load(n_lanes + lane).to(np.int64) * n_columns + left)
+        else:
+            rows.values.prefetch(_row_of(workspace, lane) * n_columns + left + _BLOCKS_AHEAD * n_lanes)
 
 
 def _coded(args: KernelArgs, values: Lanes, centers: Lanes | None, dtype: np.dtype) -> Lanes:
@@ -88,7 +111,7 @@ def _coded(args: KernelArgs, values: Lanes, centers: Lanes | None, dtype: np.dty
 def _code_query(
     args: KernelArgs, queries: Stored, workspace: ListedWorkspace, query: Lanes, left: Lanes
 ) -> None:
-    """The last block ends with the row, and the columns that it repeats count as gaps."""
+    """The last block ends with the row, and the columns that it repeats count as gaps, or as zeros."""
     n_lanes, n_columns = lanes_of(workspace.query.dtype), queries.values.shape[1]
     start = smaller(left, n_columns - n_lanes)
     values = load_floats(queries.values, query * n_columns + start, n_lanes)
@@ -98,7 +121,7 @@ def _code_query(
     for half, each in enumerate([coded, values]):
         workspace.query.store(
             half * workspace.query.shape[1] + left,
-            where(lane_numbers(n_lanes) >= left - start, each, math.nan),
+            where(lane_numbers(n_lanes) >= left - start, each, 0 if workspace.gaps is None else math.nan),
         )
 
 
@@ -117,8 +140,9 @@ def _no_sums(args: KernelArgs, workspace: ListedWorkspace) -> list:
 
 
 @traced
-def _no_totals(args: KernelArgs, workspace: ListedWorkspace) -> tuple:
+def _no_totals(args: KernelArgs, rows: Stored, workspace: ListedWorkspace) -> tuple:
     overlap = constant(0, f"i{workspace.query.dtype.itemsize}", lanes_of(workspace.query.dtype))
+    overlap = overlap.like(rows.values.shape[1]) if workspace.gaps is None else overlap
     return [each.to(np.float64) for each in _no_sums(args, workspace)], overlap
 
 
@@ -138,19 +162,24 @@ def _step_block(
     overlap: Lanes,
 ) -> tuple:
     n_lanes, n_columns = overlap.count, rows.values.shape[1]
-    starts = [
-        _row_of(workspace, lane) * n_columns + smaller(left, n_columns - n_lanes) for lane in range(n_lanes)
+    start, dtype = smaller(left, n_columns - n_lanes), workspace.query.dtype
+    block = [
+        load_floats(rows.values, _row_of(workspace, lane) * n_columns + start, n_lanes)
+        for lane in range(n_lanes)
     ]
-    for start in starts:
-        rows.values.prefetch(start + _BLOCKS_AHEAD * n_lanes)
-    for place, column in enumerate(
-        transposed([load_floats(rows.values, start, n_lanes) for start in starts])
-    ):
+    if workspace.gaps is None:
+        # A column of two zeros changes no sum, which is cheaper than a mask for those that the last block repeats.
+        is_new = lane_numbers(n_lanes) >= (left - start).to(np.int32)
+        block = [where(is_new, row, 0) for row in block]
+    for place, column in enumerate(transposed(block)):
         x, stored = (
             workspace.query.load(half * workspace.query.shape[1] + left + place).repeated(n_lanes)
             for half in (0, 1)
         )
-        y = _coded(args, column, centers, workspace.query.dtype)
-        sums = step(args, sums, x, y, Shared(neither_nan(x, y)), smaller(left, n_columns - n_lanes) + place)
-        overlap = where(neither_nan(stored, column), overlap + 1, overlap)
+        if workspace.gaps is None:
+            sums = step(args, sums, x, column.to(dtype), Shared(), start + place)
+        else:
+            y = _coded(args, column, centers, dtype)
+            sums = step(args, sums, x, y, Shared(neither_nan(x, y)), start + place)
+            overlap = where(neither_nan(stored, column), overlap + 1, overlap)
     return sums, overlap

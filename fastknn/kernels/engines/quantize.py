@@ -15,6 +15,8 @@ from .storage import lanes_of
 
 WORD = 32
 """Columns are taken this many at a time, which fills one word of presence. A row must have as many."""
+INT16_COLUMNS = 64
+"""Where products are summed in int16, each sum takes half of so many columns."""
 _ROUNDER = 1.5 * 2.0**23
 
 
@@ -35,6 +37,7 @@ class Quantizer(NamedTuple):
     """Whether the byte 0 is kept for gaps."""
     sums_errors: Any
     """Whether an error is the sum of those in each column, and not their Euclidean length."""
+    sums_in_int16: Any
     scales: Any = None
     """float64 of shape (columns,) by which each column is multiplied too, or None. Levels and gains allow for it."""
 
@@ -51,7 +54,8 @@ def quantize_rows(
 ) -> None:
     """Pack some rows, with these totals: the step, at least the error, at most the squared length, the sum of bytes.
 
-    The error is NaN for a row that cannot be scaled to length 1. `row_buffer` holds float32 NaN, in whole words.
+    The error is NaN for a row that cannot be scaled to length 1.
+    `row_buffer` holds float32 NaN, in whole `INT16_COLUMNS`.
     """
     n_columns = values.shape[1]
     for row in range(first, stop):
@@ -64,6 +68,8 @@ def quantize_rows(
                 values, quantizer, panels, row_buffer, row, left, origin, level, gain, largest
             )
         step, tally = _choose_step(quantizer, largest), _no_tally()
+        for left in range(0, n_columns if quantizer.sums_in_int16 else 0, INT16_COLUMNS):
+            step = _step_for_int16(row_buffer, left, step)
         for left in range(0, n_columns, WORD):
             tally = _round_word(quantizer, row_buffer, left, step, tally)
         words = row_buffer.view(np.int32)
@@ -168,6 +174,26 @@ def _shift_word(
 def _choose_step(quantizer: Quantizer, largest: Lanes) -> Lanes:
     own = larger(folded(larger, largest) / quantizer.levels.to(np.float32), 2.0**-60)
     return where(quantizer.step > 0, quantizer.step.to(np.float32), own)
+
+
+@traced
+def _step_for_int16(row_buffer: Any, left: Lanes, step: Lanes) -> Lanes:
+    """Return a step at which no int16 sum over these columns, of products with any other row, can overflow.
+
+    Such a sum is Σ x · (y + 64), at most |x| · |y| + 64 · |Σ x|. Rounding moves each of its 32 values by up to 1. So if
+    |x| ≤ 122 and 128 · |x| + 64 · |Σ x| ≤ 29,900 before rounding, it stays below 2¹⁵.
+    """
+    values = row_buffer.load(left, INT16_COLUMNS) * (1 / step)
+    values = where(values == values, values, 0)
+    squares, sums = values * values, values
+    while sums.count > 4:
+        half = sums.count // 2
+        squares, sums = (
+            each.pick([*range(half)]) + each.pick([*range(half, 2 * half)]) for each in (squares, sums)
+        )
+    squares, sums = (each.pick([0, 2]) + each.pick([1, 3]) for each in (squares, sums))
+    excess = larger(root(squares) * (1 / 122), (root(squares) * 128 + abs(sums) * 64) * (1 / 29_900))
+    return step * larger(folded(larger, excess), 1)
 
 
 @traced

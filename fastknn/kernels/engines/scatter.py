@@ -70,14 +70,16 @@ def sparse_scatter(
 
     Where gaps read as 0, rows that
     share nothing have a distance too: `disjoint` then lists all positions, nearest first as far as the
-    metric can tell. Otherwise it is None. `common` is a `CommonColumn`, or None.
+    metric can tell. Otherwise, and for a matrix, it is None. `common` is a `CommonColumn`, or None.
     """
     batched, fallback, task = with_vector_side(args, workspace.batch_side), args.fallback, args.task
     for query in range(task.top, task.bottom):
         place, last = span(queries, query)
         entry = stop = n_disjoint = 0
         listed = postings.columns
-        if _add_all(args, workspace, queries, query, postings, common) > len(workspace.records):
+        if _add_all(args, workspace, queries, query, postings, common) > len(
+            workspace.records
+        ) or _wants_every_row(args):
             place, listed, stop = last, workspace.every_row, len(workspace.records)
         while True:
             count = 0
@@ -195,6 +197,12 @@ def _look_ahead(queries: Entries, place: Lanes, postings: Entries) -> None:
     postings.values.prefetch(start)
 
 
+@traced
+def _wants_every_row(args: KernelArgs) -> bool:
+    """A matrix with gaps read as 0 has a distance for every row, which is quickest taken in order."""
+    return args.reducer.limits is None and args.vector.totals is not None
+
+
 def _n_totals(args: KernelArgs) -> int:
     return 0 if args.vector.totals is None else args.metric.n_totals
 
@@ -232,7 +240,7 @@ def _collect(
     for at, record in zip(offsets, records, strict=True):
         workspace.records.store(at, where(lane_numbers(record.count) > carried(args), record, 0))
     fields = [joined([record.lane(field) for record in records]) for field in range(records[0].count)]
-    _enter(args, workspace, slot, fields, fields[0] > 0)
+    _enter(args, workspace, slot, fields, (fields[0] > 0) | _wants_every_row(args))
     return slot + count, entry + count
 
 
@@ -287,10 +295,8 @@ def _batch_vector(args: KernelArgs, workspace: ScatterWorkspace, first: Lanes) -
 @traced
 def _ends_disjoint(
     args: KernelArgs, workspace: ScatterWorkspace, query: Lanes, disjoint: Any, place: Lanes
-) -> Lanes | bool:
+) -> Lanes:
     row, limits, zero = disjoint.load(place), args.reducer.limits, constant(0, workspace.records.dtype)
-    if limits is None:
-        return False
     in_reach = any_in_reach(args, query, row, (zero,) * carried(args), zero)
     loses_ties = args.vector.ids.load(row) >= limits.worst_ids.load(query)
     own_total = args.broadcast.totals.load(query)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..jit import inline
 from ..simd import cpu
-from ..simd.lanes import Lanes, constant, count_ones, lowest_one, smaller, where
+from ..simd.lanes import Lanes, constant, count_ones, lowest_one, smaller, where, widened
 from ..simd.tracing import traced
 from ..summing import Shared
 from .arguments import KernelArgs, carried, step
@@ -32,7 +32,7 @@ class Tiling(NamedTuple):
     """True, or None if every overlap is `n_columns`."""
     n_columns: Any
     chunk: Any
-    """Sums move to float64 after this many steps, before float32 drifts or int32 overflows. None for short rows."""
+    """Sums are widened after this many steps, before float32 drifts or an integer overflows. None for short rows."""
     prefetches: Any = None
     """True to fetch the next tile's rows from memory during this one's, or None."""
 
@@ -75,7 +75,7 @@ def sum_tile(
         partial, (stop, is_last) = _empty_tile(args, tiling, x_rows), _next_chunk(tiling, x_rows, done)
         for column in range(done, stop):
             partial = _step_tile(args, tiling, partial, x_rows, places, y_rows, left, column)
-        sums, done = _add_earlier(tiling, partial, spilled, done), stop
+        sums, done = _add_earlier(args, tiling, partial, spilled, done), stop
         if is_last:
             break
         spill(sums, spilled)
@@ -141,12 +141,15 @@ def _next_chunk(tiling: Tiling, x_rows: Panels, done: Lanes) -> tuple:
 
 
 @traced
-def _add_earlier(tiling: Tiling, tile: tuple, spilled: Any, done: Lanes) -> tuple | list:
+def _add_earlier(args: KernelArgs, tiling: Tiling, tile: Any, spilled: Any, done: Lanes) -> list:
+    in_int16 = getattr(args.metric, "sums_in_int16", False)
+    if in_int16:
+        tile = [[widened(each) for each in sums] for sums in tile]
     if tiling.chunk is None:
         return tile
     totals = []
     for cell, sums in enumerate(tile):
-        wide = [each.to(np.float64) for each in sums]
+        wide = sums if in_int16 else [each.to(np.float64) for each in sums]
         earlier = unspill(wide, spilled, cell)
         totals.append([now + where(done > 0, before, 0) for now, before in zip(wide, earlier, strict=True)])
     return totals

@@ -16,6 +16,8 @@ HAS_FMA = IS_ARM or "+fma" in _FEATURES
 HAS_ARM_DOT = IS_ARM and "+dotprod" in _FEATURES
 HAS_BYTE_PRODUCTS = HAS_ARM_DOT or "+avx2" in _FEATURES
 HAS_VNNI = ("+avx512vnni" if HAS_MASKS else "+avxvnni") in _FEATURES
+SUMS_BYTES_IN_INT16 = HAS_BYTE_PRODUCTS and not (HAS_VNNI or HAS_ARM_DOT)
+"""Products of bytes come as int16, and widening each would halve their speed."""
 
 VECTOR_BYTES = 64 if HAS_MASKS else 32 if "+avx2" in _FEATURES else 16
 REGISTERS = 32 if HAS_MASKS or IS_ARM else 16

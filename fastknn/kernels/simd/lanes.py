@@ -212,6 +212,17 @@ def where(condition: Lanes, a: Operand, b: Operand) -> Lanes:
     return chosen.holding(BUILDER.get().select(condition.value, chosen.value, otherwise.value))
 
 
+def lazily(condition: Lanes, compute: Callable[[], Lanes], otherwise: Lanes) -> Lanes:
+    """Return `compute()` if the condition holds in any lane, and else `otherwise` without running it."""
+    builder, before = BUILDER.get(), BUILDER.get().block
+    with builder.if_then((condition.bits() != 0).value):
+        computed, within = otherwise.like(compute()), builder.block
+    chosen = builder.phi(otherwise.value.type)
+    chosen.add_incoming(otherwise.value, before)
+    chosen.add_incoming(computed.value, within)
+    return otherwise.holding(chosen)
+
+
 def larger(a: Lanes, b: Operand) -> Lanes:
     """Return a where a > b, else b. A NaN in either gives b, in one instruction."""
     return where(a > b, a, b)
@@ -265,10 +276,20 @@ def add_byte_products(totals: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return _call("llvm.aarch64.neon.sdot.v4i32.v16i8", totals, totals, a, b)
     if cpu.HAS_VNNI:
         return _call(f"llvm.x86.avx512.vpdpbusd.{width}", totals, totals, a.view(np.int32), b.view(np.int32))
-    ones = constant(1, np.int16, a.count // 2)
-    if cpu.HAS_MASKS:
-        pairs = _call("llvm.x86.avx512.pmaddubs.w.512", ones, a, b)
-        return totals + _call("llvm.x86.avx512.pmaddw.d.512", totals, pairs, ones)
-    return totals + _call(
-        "llvm.x86.avx2.pmadd.wd", totals, _call("llvm.x86.avx2.pmadd.ub.sw", ones, a, b), ones
-    )
+    return totals + widened(_pairs_of_products(a, b))
+
+
+def add_int16_products(totals: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """Do as `add_byte_products` on x86, but with each int32 of `totals` as two int16, which must not overflow."""
+    return (totals.view(np.int16) + _pairs_of_products(a, b)).view(np.int32)
+
+
+def widened(pairs: Lanes) -> Lanes:
+    """Return the sum of each two int16, as an int32."""
+    pairs, name = pairs.view(np.int16), "avx512.pmaddw.d.512" if cpu.HAS_MASKS else "avx2.pmadd.wd"
+    return _call(f"llvm.x86.{name}", pairs.view(np.int32), pairs, pairs.like(1))
+
+
+def _pairs_of_products(a: Lanes, b: Lanes) -> Lanes:
+    name = "avx512.pmaddubs.w.512" if cpu.HAS_MASKS else "avx2.pmadd.ub.sw"
+    return _call(f"llvm.x86.{name}", a.view(np.int16), a, b)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...kernels.simd.lanes import Lanes, where
+from ...kernels.simd.lanes import Lanes, lazily, where
 from ...kernels.summing import Counts, Shared, Sums
 from ..settings import Settings
 from ..values import Values
@@ -45,8 +45,10 @@ class Additive(Metric):
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         total, terms = sums[0] + self.prior_total, counts.terms + self.shrinkage
         # The product first: it is exact for ratings, so equal ratios give equal bits.
-        scaled = total * self.n_columns / terms
-        return self.rooted(where(self.rescale & (terms != self.n_columns), scaled, total))
+        is_short = self.rescale & (terms != self.n_columns)
+        return self.rooted(
+            lazily(is_short, lambda: where(is_short, total * self.n_columns / terms, total), total)
+        )
 
     def threshold(self, distance: Lanes) -> Lanes:
         return self.raised(distance) / where(self.rescale, self.n_columns, 1)

@@ -77,6 +77,8 @@ class Metric(_Parameters):
     """With gaps read as 0, what orders the rows that share no column with a query: "total" or "index"."""
     bounded_as: str | None = None
     """What its sums are, if rounded rows can bound them: "differences", "squares", "angle" or "product"."""
+    prefix_norm: int | None = None
+    """With gaps read as 0, p if some columns add to a similarity at most the query's share of its p-norm there."""
     has_box_bound = False
     """Whether the point that `nearest_within` gives, column by column, is as near as any in a box."""
     step_cycles: float = 3

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ...kernels.jit import inline
-from ...kernels.simd.lanes import Lanes, root, where, with_sign
+from ...kernels.simd.lanes import Lanes, lazily, root, where, with_sign
 from ...kernels.summing import Counts, Shared, Sums
 from ..settings import Settings
 from ..values import Values
@@ -23,6 +23,7 @@ class Cosine(Metric):
     sums_in_float32 = exact_on_grid = multiplies_values = True
     disjoint_order: str | None = "index"
     bounded_as: str | None = "angle"
+    prefix_norm: int | None = 2
     n_sums = 3
 
     def why_no_shrinkage(self, options: Settings) -> str | None:
@@ -55,7 +56,9 @@ class Cosine(Metric):
     def shrunk(self, similarity: Lanes, counts: Counts) -> Lanes:
         """Return the distance of a similarity, once shrinkage has pulled that toward 0."""
         evidence = self._evidence(counts)
-        return 1 - similarity * (evidence / (evidence + self.shrinkage))
+        return 1 - similarity * lazily(
+            self.shrinkage > 0, lambda: evidence / (evidence + self.shrinkage), similarity.like(1)
+        )
 
     def _evidence(self, counts: Counts) -> Lanes:
         return where(self.shrinkage > 0, counts.overlap, 1)

@@ -19,7 +19,7 @@ class Jaccard(Ratio):
     name = "jaccard"
     is_normalized = True
     missing_in_lists = "zero"
-    n_cross_sums = 1
+    n_cross_sums = prefix_norm = 1
     step_cycles = 2.0
 
     def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:

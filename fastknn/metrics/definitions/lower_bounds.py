@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from ...kernels.simd import cpu
-from ...kernels.simd.lanes import Lanes, add_byte_products, mul_add, opaque, root, smaller, where
+from ...kernels.simd.lanes import (
+    Lanes,
+    add_byte_products,
+    add_int16_products,
+    mul_add,
+    opaque,
+    root,
+    smaller,
+    where,
+)
 from ...kernels.summing import MISSING_BYTE, Counts, Shared, Sums
 from .cosine import Cosine
 from .weighted import Weighted, WeightedOverlap
@@ -20,6 +29,8 @@ _SLACK = 3e-5
 _OFFSET = 128 if cpu.HAS_VNNI else 64
 """Added to one factor of a product of bytes, which must have no sign. Wider ones would overflow without VNNI."""
 
+_add = add_int16_products if cpu.SUMS_BYTES_IN_INT16 else add_byte_products
+
 
 class Bound(Wrapper):
     """For rows rounded to bytes. A row's totals are what `quantize_rows` found."""
@@ -27,6 +38,8 @@ class Bound(Wrapper):
     n_totals = 4
     levels = _OFFSET - 1
     """The largest byte."""
+    sums_in_int16 = cpu.SUMS_BYTES_IN_INT16
+    """Whether its sums are pairs of int16 until the end of a chunk. Each row's step keeps them from overflowing."""
     shares_step = False
     """Whether all rows must be rounded to one step. Otherwise each fills the range of bytes."""
     widest_step = np.inf
@@ -46,7 +59,7 @@ class Bound(Wrapper):
 
 def _add_products(total: Lanes, x: Lanes, y: Lanes) -> Lanes:
     # The offset goes to y: LLVM 22 never finishes a loop in which a repeated x is the factor without a sign.
-    return add_byte_products(total, y + y.like(_OFFSET - 256 * (_OFFSET > 127)), x)
+    return _add(total, y + y.like(_OFFSET - 256 * (_OFFSET > 127)), x)
 
 
 def _products(offset_sum: Lanes, x_totals: Sums) -> Lanes:
@@ -114,6 +127,7 @@ class DifferencesBound(Bound):
     levels = 63
     blank = MISSING_BYTE
     shares_step = True
+    sums_in_int16 = False
     error_norm = 1
     step_cycles = 1.0
 
@@ -174,8 +188,8 @@ class MaskedAngleBound(Bound):
     def cross_step(self, cross: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
         return (
             _add_products(cross[0], x, y),
-            add_byte_products(cross[1], abs(x), where(y != 0, abs(x), 0)),
-            add_byte_products(cross[2], abs(y), where(x != 0, abs(y), 0)),
+            _add(cross[1], abs(x), where(y != 0, abs(x), 0)),
+            _add(cross[2], abs(y), where(x != 0, abs(y), 0)),
         )
 
     def moments(self, sums: Sums, overlap: Lanes) -> Sums:
@@ -203,7 +217,7 @@ class MaskedCorrelationBound(MaskedAngleBound):
 
     def cross_step(self, cross: Sums, x: Lanes, y: Lanes, shared: Shared) -> Sums:
         x_present, y_present = (smaller(abs(each), 1) for each in (x, y))
-        sums = add_byte_products(cross[3], y_present, x), add_byte_products(cross[4], x_present, y)
+        sums = _add(cross[3], y_present, x), _add(cross[4], x_present, y)
         return *super().cross_step(cross, x, y, shared), *sums
 
     def moments(self, sums: Sums, overlap: Lanes) -> Sums:

@@ -21,7 +21,7 @@ class Pearson(Cosine):
     least_overlap = 2
     is_normalized = False
     missing_in_lists = "skip"
-    disjoint_order = None
+    disjoint_order = prefix_norm = None
     n_sums = 5
     n_totals = 2
 
@@ -70,7 +70,7 @@ class Spearman(Cosine):
     missing_in_lists = "skip"
     # None of these holds of the values themselves.
     sums_in_float32 = exact_on_grid = False
-    disjoint_order = bounded_as = None
+    disjoint_order = bounded_as = prefix_norm = None
 
 
 @inline

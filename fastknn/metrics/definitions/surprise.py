@@ -17,7 +17,7 @@ from .pearson import Pearson
 class SurpriseCosine(Cosine):
     """Shrinkage counts one shared column fewer than the core's does."""
 
-    bounded_as = None
+    bounded_as = prefix_norm = None
 
     def finish(self, sums: Sums, counts: Counts) -> Lanes:
         xy, xx, yy = self.products(sums, counts)

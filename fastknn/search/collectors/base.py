@@ -37,6 +37,10 @@ class Collector(ABC):
         """Get ready for queries that get their rows from more than one engine, perhaps at the same time."""
         return
 
+    def expect_replay(self) -> None:
+        """Get ready for `replayed`."""
+        return
+
     def bounds_of(self, queries: Operand) -> np.ndarray:
         """Return the largest distance that each query may still want."""
         return np.full(queries.n_rows, math.inf)

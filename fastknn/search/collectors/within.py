@@ -38,18 +38,19 @@ class WithinCollector(Collector):
         self.shape, self.radius, self.dtype = shape, radius, dtype
         self.pieces = [_Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, dtype))]
         self.capacity, self.count = tuning.FIRST_PAIRS_PER_TASK, 0
-        self.reducers: list[PairsWithin] = []
-        """That of the only task so far, if there has been just one."""
+        self.reducers: list[PairsWithin] | None = None
+        """Those of all tasks, if they are to be replayed."""
 
     def result(self) -> "csr_array":
-        pairs = _Pairs(*map(np.concatenate, zip(*self.pieces, strict=True)))
-        self.pieces.clear()
-        return self._as_csr(pairs)
+        return self._as_csr(self.pieces)
+
+    def expect_replay(self) -> None:
+        self.reducers = []
 
     def replayed(self) -> "csr_array | None":
-        if not self.reducers or self.reducers[0].count[0] > self.reducers[0].rows.size:
+        if not self.reducers or any(reducer.count[0] > reducer.rows.size for reducer in self.reducers):
             return None
-        return self._as_csr(self._emptied(self.reducers[0]))
+        return self._as_csr([self._emptied(reducer) for reducer in self.reducers])
 
     def bounds_of(self, queries: Operand) -> np.ndarray:
         return np.full(queries.n_rows, self.radius)
@@ -88,7 +89,8 @@ class WithinCollector(Collector):
                 break
             self.capacity = 2 * count
         self.count += count
-        self.reducers = [] if pieces or self.capacity > tuning.FIRST_PAIRS_PER_TASK else [reducer]
+        if self.reducers is not None:
+            self.reducers.append(reducer)
         pieces.append(self._emptied(reducer))
 
     def _emptied(self, reducer: PairsWithin) -> _Pairs:
@@ -96,9 +98,11 @@ class WithinCollector(Collector):
         distances = reducer.distances[:count].astype(self.dtype)
         return _Pairs(reducer.queries[:count].copy(), reducer.rows[:count].copy(), distances)
 
-    def _as_csr(self, pairs: _Pairs) -> "csr_array":
+    def _as_csr(self, pieces: list[_Pairs]) -> "csr_array":
         from scipy.sparse import csr_array
 
+        pairs = pieces[0] if len(pieces) == 1 else _Pairs(*map(np.concatenate, zip(*pieces, strict=True)))
+        pieces.clear()
         if len(pairs.rows) <= tuning.FEW_PAIRS:  # SciPy's conversion takes 100 µs to start.
             order = np.lexsort((pairs.rows, pairs.queries))
             starts = offsets(np.bincount(pairs.queries, minlength=self.shape[0])).astype(np.int32)

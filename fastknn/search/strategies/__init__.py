@@ -7,9 +7,12 @@ All give the same bits, so the choice is only a matter of speed. `base.py` says 
 from .base import Choice, Strategy, cheapest
 from .bits import Bits
 from .dense import Dense
+from .filtered import Filtered
 from .int8 import Int8
+from .listed import Listed
 from .odd_rows import OddRows
 from .panel import Panel
+from .prefix import Prefix
 from .ranks import RankedOnce, RankedPairs
 from .scatter import Scatter
 from .tree import Tree
@@ -21,10 +24,14 @@ STRATEGIES: list[type[Strategy]] = [
     # These measure every pair.
     RankedPairs,
     Dense,
+    Listed,
     Bits,
     Panel,
     Scatter,
+    # This does a share of the work of the best so far.
+    Filtered,
     # These skip pairs by a bound. They come last, as they may try a few queries if they could beat the others.
     Int8,
     Tree,
+    Prefix,
 ]

@@ -56,8 +56,13 @@ class Strategy(ABC):
         return None
 
     @staticmethod
+    def reads_rows_once(search: Search) -> bool:
+        """Tell whether it is an engine whose tasks each read their own range of the rows, and nothing else does."""
+        return False
+
+    @staticmethod
     def is_replayable(search: Search) -> bool:
-        """Tell whether all that depends on the queries' values happens in kernels, called through `calls.py`."""
+        """Tell whether it reads the values, but for reused rows, only in kernels that it calls through `calls.py`."""
         return False
 
 

@@ -15,23 +15,30 @@ from ..request import Search
 # Choosing
 CHOOSING = 1.5e5
 """A strategy that needs no more than this is done before the others would be weighed."""
+SEARCH_START = 3e5
+"""Planning one more search."""
 FORCED = 1e6
 """What a strategy is taken to cost when a test forces it."""
 SELF_JOIN_PAYS_UP_TO_K = 64
 """With longer lists, serving both ends of a pair may cost more in cache misses than it saves."""
 
 # Packing one value
-PACK_IN_SQUARES, PACK_SINGLY = 1.5, 5
+PACK_IN_SQUARES, PACK_SINGLY = 1.2, 5
 PACK_BITS_PER_BYTE = 0.4
 PACK_ENTRY, COMPRESS_CELL, COMPRESS_START = 8, 25, 2e5
 SPREAD_ENTRY = 14
 QUANTIZE = 1.5
 SORT = 60
+CENTER = 8
+COPY = 1
 
 # One vector of pairs
 BYTE_PRODUCT_EXTRA = 0.0 if cpu.HAS_VNNI or cpu.HAS_ARM_DOT else 1.0
 """Plain AVX2 takes three instructions for a sum of products of bytes, where the others take one."""
+INT16_EXTRA = 0.2
 COUNT_WORD = 1.5
+LISTED_STEP, TRANSPOSE, LISTED_ROW = 4, 2, 6
+"""With a single vector of sums, each step waits for the last."""
 PANEL_ROW, PANEL_VECTOR = 30, 5
 RANKED_ENTRY, RANKED_ROW = 6, 100
 
@@ -48,6 +55,8 @@ PILOT_START, PILOT_SHARE = 3e6, 0.04
 INDEX_QUERIES = 1000
 """An index is taken to get so many queries, when judging whether to build a tree for it."""
 CANDIDATE_SLOT, CANDIDATE_FETCH = 300, 40
+PREFIX_QUERY, PREFIX_ENTRY, PREFIX_POSTING = 1000, 100, 10
+MEASURE_ROW, MEASURE_ENTRY = 60, 3
 INT8_START = 1e6
 
 
@@ -78,10 +87,13 @@ def offering(metric: Any, n_lanes: int, wants_all: bool) -> float:
     return 3 + n_lanes * (0.4 * metric.n_sums + (10 if wants_all else 0))
 
 
-def listed_pair(search: Search) -> float:
+def listed_pair(search: Search, in_order: bool = False) -> float:
     """Return the cost of measuring one pair straight from the rows as they are stored."""
-    per_value = search.arithmetic.float_sums.itemsize / 4 * (0.3 + 0.1 * search.arithmetic.metric.n_sums)
-    return CANDIDATE_FETCH + per_value * search.rows.n_columns
+    arithmetic = search.arithmetic
+    masking = 0 if search.is_complete and not arithmetic.centered else 2
+    vector = max(LISTED_STEP, TRANSPOSE + masking + arithmetic.metric.step_cycles)
+    n_lanes = cpu.VECTOR_BYTES / arithmetic.float_sums.itemsize
+    return (LISTED_ROW if in_order else CANDIDATE_FETCH) + vector * search.rows.n_columns / n_lanes
 
 
 def selection(search: Search, n_at_once: int) -> float:

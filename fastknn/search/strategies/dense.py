@@ -45,9 +45,11 @@ class Dense(EngineStrategy, TiledEngine):
             return math.inf
         return plan_of(search).cycles(search) + costs.packing(search, packing_cycles)
 
+    reads_rows_once = staticmethod(packs_in_passing)
+
     @staticmethod
     def is_replayable(search: Search) -> bool:
-        return True
+        return search.rows.reused or not search.rows.is_compressed
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
@@ -86,7 +88,8 @@ class Dense(EngineStrategy, TiledEngine):
         (layout, has_totals, _, chunk, _), rows = self.plan, self.search.rows
         left, right = args.task.left, args.task.right
         panels = Panels(*(array[: (right - left) // layout.n_lanes] for array in buffer))
-        panels.presence.fill(0)
+        if rows.is_compressed:
+            panels.presence.fill(0)
         interleave(Operand(rows.matrix.slice(left, right), rows.summary), layout, panels, 1)
         side = Side(
             self.vector.ids[left:right],

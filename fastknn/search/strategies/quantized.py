@@ -6,7 +6,7 @@ import numpy as np
 
 from ...kernels.engines.arguments import Side
 from ...kernels.engines.interleaved import Panels
-from ...kernels.engines.quantize import WORD, Quantizer, quantize_rows
+from ...kernels.engines.quantize import INT16_COLUMNS, WORD, Quantizer, quantize_rows
 from ...kernels.simd import cpu
 from ...metrics.definitions.lower_bounds import Bound, bound_for
 from ...runtime import BYTE, FLOAT32, FLOAT64, aligned_zeros, for_kernels, padded, run_ranges
@@ -45,9 +45,12 @@ def for_lower_bounds(search: Search) -> Search:
 
 
 def plan_of(search: Search) -> TilePlan:
-    bound = search.arithmetic.metric
-    step_cycles = bound.step_cycles + costs.BYTE_PRODUCT_EXTRA * bound.n_cross_sums
-    return TilePlan.of(search, Layout(BYTE, search.rows.n_columns), step_cycles)
+    bound, layout = search.arithmetic.metric, Layout(BYTE, search.rows.n_columns)
+    if bound.sums_in_int16:
+        return TilePlan.of(
+            search, layout, bound.step_cycles + costs.INT16_EXTRA * bound.n_cross_sums, INT16_COLUMNS // 4
+        )
+    return TilePlan.of(search, layout, bound.step_cycles + costs.BYTE_PRODUCT_EXTRA * bound.n_cross_sums)
 
 
 class LowerBounds(TiledEngine):
@@ -91,7 +94,7 @@ def _quantized(
     values = for_kernels(operand.matrix.values)
 
     def quantize(first: int, stop: int) -> None:
-        buffer = np.full(padded(operand.n_columns, WORD), np.nan, FLOAT32)
+        buffer = np.full(padded(operand.n_columns, INT16_COLUMNS), np.nan, FLOAT32)
         quantize_rows(values, grid.quantizer, panels, totals, buffer, first, stop)
 
     run_ranges(quantize, operand.n_rows, costs.QUANTIZE * values.size, n_threads, layout.n_lanes)
@@ -130,6 +133,7 @@ def _grid_of(rows: Operand, kind: _Kind) -> _Grid:
         fills=kind.fills,
         marks_gaps=kind.has_gaps and bound.skips_zeros,
         sums_errors=bound.error_norm == 1,
+        sums_in_int16=bound.sums_in_int16,
         scales=scales,
     )
     return _Grid(quantizer)

@@ -101,10 +101,9 @@ def _cycles(search: Search, n_updates: float) -> float:
 
 
 class Scatter(EngineStrategy):
-    """The rows are sorted by length: the long ones are touched most, and so share cache lines."""
+    """But for a matrix, the rows are sorted by length: the long ones are touched most, and share cache lines."""
 
     name = "scatter"
-    offers_all_pairs = False
     query_bytes = staticmethod(entries.query_bytes)
 
     @staticmethod
@@ -130,11 +129,16 @@ class Scatter(EngineStrategy):
             self.cycles = _cycles(search, n_updates)
         rows, arithmetic, n_threads = search.rows, search.arithmetic, search.n_threads
         self.dtype, self.checked = entries.sum_dtype(search), arithmetic.checked_sparse
-        layout, by_length = EntryLayout.of(search, self.dtype), True
+        layout, by_length = EntryLayout.of(search, self.dtype), not search.wants_all
         self.broadcast, self.queries = entries.as_stored(search, search.queries, layout)
         self.vector = entries.side_of(rows, layout, by_length, arithmetic, n_threads=n_threads)
         self.postings = postings_of(rows, layout, by_length, n_threads=n_threads)
-        self.disjoint = _disjoint_order(rows, layout, by_length, arithmetic) if arithmetic.fills else None
+        self.disjoint = (
+            _disjoint_order(rows, layout, by_length, arithmetic)
+            if arithmetic.fills and not search.wants_all
+            else None
+        )
+        self.offers_all_pairs = arithmetic.fills and search.wants_all
         self.workspaces = _workspaces(rows, layout, by_length, arithmetic)
         self.common_columns: list[CommonColumn] = []
 

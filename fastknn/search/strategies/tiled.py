@@ -29,12 +29,14 @@ class TilePlan(NamedTuple):
     has_totals: bool
     tiling: Tiling
     chunk: int
-    """The steps after which sums move to float64, whether or not the rows have so many."""
+    """The steps after which sums are widened, whether or not the rows have so many."""
     vector_cycles: float
     """The cost of one vector of pairs."""
 
     @staticmethod
-    def of(search: Search, layout: Layout, step_cycles: float | None = None) -> "TilePlan":
+    def of(
+        search: Search, layout: Layout, step_cycles: float | None = None, byte_chunk: int = tuning.BYTE_CHUNK
+    ) -> "TilePlan":
         """Plan the tile. A metric that takes sums of its own, from totals, gives its `step_cycles`."""
         metric, gaps, complete = search.arithmetic.metric, search.has_gaps, search.is_complete
         has_totals = step_cycles is not None or (not gaps and metric.n_cross_sums < metric.n_sums)
@@ -45,7 +47,7 @@ class TilePlan(NamedTuple):
         elif layout.dtype.kind == "f":
             chunk = tuning.CENTERED_CHUNK if layout.centered else tuning.FLOAT32_CHUNK
         else:
-            chunk = tuning.BYTE_CHUNK
+            chunk = byte_chunk
         height, n_panels = _shape(search, layout, max(1, count_sums(metric, has_totals)))
         tiling = Tiling(
             rows=(True,) * height,

@@ -86,7 +86,7 @@ class Tree(EngineStrategy):
 
     @staticmethod
     def is_replayable(search: Search) -> bool:
-        return search.queries.n_rows <= _block_size(search, _plan(search))
+        return search.rows.reused and search.queries.n_rows <= _block_size(search, _plan(search))
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
