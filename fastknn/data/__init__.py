@@ -7,5 +7,5 @@ from .inputs import align_columns, as_matrix, check_widths
 from .mapped import Mapped, as_rows, is_mapped, part_bytes, part_spans, summarize_rows
 from .matrix import ROW_OVERHEAD, Compressed, Dense, Matrix, Outline, stacked
 from .moments import prior_from, row_moments
-from .summary import Summary, summarize
+from .summary import Summary, finite, scanned, summarize
 from .values import as_floats, convert

@@ -41,6 +41,10 @@ class Summary(NamedTuple):
 
 def summarize(matrix: Matrix, name: str, n_threads: int = 1) -> Summary:
     """Scan every value, and refuse an infinite one."""
+    return finite(scanned(matrix, n_threads), name)
+
+
+def scanned(matrix: Matrix, n_threads: int = 1) -> Summary:
     from ..kernels.rows import scan  # Ratings and tables do without Numba.
 
     values, parts = for_kernels(matrix.values.reshape(-1)), []
@@ -51,8 +55,11 @@ def summarize(matrix: Matrix, name: str, n_threads: int = 1) -> Summary:
         cells = math.prod(matrix.shape) if stop == len(values) else 0  # Only the last range counts them.
         parts.append(Summary._make((cells, *scan(values[first:stop]), values.dtype == FLOAT32)))
 
-    run_ranges(work, len(values), len(values), n_threads)
-    summary = reduce(Summary.merged, parts)
+    run_ranges(work, len(values), len(values) / 2, n_threads)
+    return reduce(Summary.merged, parts)
+
+
+def finite(summary: Summary, name: str) -> Summary:
     if summary.largest == math.inf:
         raise ValueError(
             f"{name} holds an infinite value; replace it with a finite one, or with NaN if it is missing"

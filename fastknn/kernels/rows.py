@@ -120,36 +120,46 @@ def scan(values: np.ndarray) -> tuple[int, float, float, bool, float]:
         # Once a value is off the grid, the others need half the work.
         if tally[4] & OFF_GRID:
             extremes = _no_extremes(values)
-            while done + _WIDTH <= values.size and done < stop + _LONGEST_RUN:
-                extremes, done = _add_extremes(extremes, values, done), done + _WIDTH
+            while done + _WIDTH <= min(values.size, stop + _LONGEST_RUN):
+                extremes, done = _add_loaded(extremes, values, done), done + _WIDTH
             tally = _with_extremes(tally, extremes)
     return _read_tally(tally, values)
 
 
-@traced
-def _no_extremes(values: Any) -> tuple:
-    zeros = constant(0, float_dtype(values), _WIDTH)
+def no_extremes(dtype: np.dtype, count: int) -> tuple:
+    """Return, for each lane, how many values it has had, their largest magnitude, and the smallest that is not 0."""
+    zeros = constant(0, dtype, count)
     return _as_bits(zeros), zeros, zeros.like(np.inf)
 
 
-@traced
-def _add_extremes(extremes: tuple, values: Any, position: Lanes) -> tuple:
-    count, largest, smallest = extremes
-    magnitudes = abs(load_floats(values, position, _WIDTH))
+def add_extremes(extremes: tuple, values: Lanes) -> tuple:
+    (count, largest, smallest), magnitudes = extremes, abs(values)
     above_zero = (_as_bits(magnitudes) | -(magnitudes == 0).to(count.dtype)).view(
         magnitudes.dtype
     )  # 0 as NaN.
     return count + (magnitudes == magnitudes), larger(magnitudes, largest), smaller(above_zero, smallest)
 
 
+def folded_extremes(extremes: tuple) -> tuple:
+    return tuple(
+        folded(combine, each) for combine, each in zip((add, larger, smaller), extremes, strict=True)
+    )
+
+
+_no_extremes = traced(lambda values: no_extremes(float_dtype(values), _WIDTH))
+_add_loaded = traced(
+    lambda extremes, values, position: add_extremes(extremes, load_floats(values, position, _WIDTH))
+)
+
+
 @traced
 def _with_extremes(tally: tuple, extremes: tuple) -> tuple:
-    count, largest, smallest, *rest = tally
+    count, largest, smallest = folded_extremes(extremes)
     return (
-        count + folded(add, extremes[0]),
-        larger(largest, _as_bits(folded(larger, extremes[1]))),
-        smaller(smallest, _as_bits(folded(smaller, extremes[2]))),
-        *rest,
+        tally[0] + count,
+        larger(tally[1], _as_bits(largest)),
+        smaller(tally[2], _as_bits(smallest)),
+        *tally[3:],
     )
 
 

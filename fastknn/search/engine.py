@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data import Summary
 from ..kernels.engines.arguments import KernelArgs, Side, Task
 from ..kernels.fallback import Fallback
 from ..runtime import BYTE, FLOAT32, FLOAT64, Advance, run_tasks, spans, tuning
@@ -32,11 +33,12 @@ class Engine(ABC):
     """Which side holds the queries."""
     shares_queries = False
     """Whether two tasks may serve one query."""
-    offers_all_pairs = True
-    """False if pairs that share nothing may be passed over."""
+    passed_over: float | None = None
+    """For a matrix, the distance of the pairs that it does not offer, if there are any."""
     seam = 0
     """If it is above 0, a self-join pairs only the positions before it with those from it on."""
-    after_task: Callable[[Task], None] | None = None
+    row_summaries: list[Summary] | None = None
+    """If this is a list, an engine that reads the rows just once adds the summary of each task's."""
 
     @abstractmethod
     def run_kernel(self, args: KernelArgs) -> None:
@@ -76,8 +78,6 @@ class Engine(ABC):
                 task = task._replace(bottom=min(task.bottom, self.seam), left=max(task.left, self.seam))
             if task.top < task.bottom and task.left < task.right:
                 work(task)
-                if self.after_task:
-                    self.after_task(task)
                 advance((task.bottom - task.top) * (task.right - task.left) * n_ends)
 
         if n_threads > 1:

@@ -8,8 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from ..data import Matrix, Summary, summarize
-from ..kernels.engines.arguments import Task
+from ..data import Matrix, Summary, finite, summarize
 from ..metrics import choose_arithmetic
 from .collectors import Collector
 from .engine import Engine
@@ -37,16 +36,11 @@ def run_checking(search: Search, collector: Collector, name: str) -> tuple[Summa
     strategy, search, _ = cheapest(search, STRATEGIES)
     if not (strategy.reads_rows_once(search) and issubclass(strategy, Engine)):
         return None, False
-    engine, rows, summaries = strategy(search), search.rows, list[Summary]()
-
-    def check(task: Task) -> None:
-        if task.left < rows.n_rows:
-            summaries.append(summarize(rows.matrix.slice(task.left, task.right), name))
-
-    engine.after_task = check
+    engine = strategy(search)
+    engine.row_summaries = summaries = list[Summary]()
     collector.collect(engine)
-    found = reduce(Summary.merged, summaries)
-    return found, _kernel_for(search, found) == _kernel_for(search, rows.summary)
+    found = finite(reduce(Summary.merged, summaries), name)
+    return found, _kernel_for(search, found) == _kernel_for(search, search.rows.summary)
 
 
 def _kernel_for(search: Search, rows: Summary) -> tuple:

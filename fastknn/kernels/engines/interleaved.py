@@ -30,14 +30,12 @@ class Panels(NamedTuple):
 
 
 class Coding(NamedTuple):
-    """A value is packed as (value − its row's center) · scale, and a missing one as `blank`.
-
-    A blank of 0 says that gaps read as 0, and so they lose the center too.
-    """
+    """A value is packed as (value − its row's center) · scale, and a gap as `blank`, or as the value 0 if `fills`."""
 
     centers: Any
     scale: Any
     blank: Any
+    fills: Any
 
 
 def offset_of(array: Any, position: Lanes, place: Lanes, n_lanes: int, per_lane: int = 1) -> Lanes:
@@ -126,7 +124,7 @@ def _as_bytes(columns: list[Lanes]) -> Lanes:
 
 @traced
 def _blank(coding: Coding, center: Lanes) -> Lanes:
-    return where(coding.blank == 0, 0 - center, coding.blank)
+    return where(coding.fills, 0 - center, coding.blank)
 
 
 def code(values: Lanes, center: Lanes, scale: Lanes, blank: Lanes) -> Lanes:

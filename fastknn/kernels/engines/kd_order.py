@@ -8,7 +8,7 @@ import numpy as np
 from ..jit import inline, kernel
 from ..ordering import quickselect
 from ..rows import load_floats
-from ..simd.lanes import Lanes, where
+from ..simd.lanes import Lanes, larger, smaller, where
 from ..simd.tracing import traced
 
 _SAMPLE = 24
@@ -49,7 +49,7 @@ def split_runs(
 def _most_spread(points: np.ndarray, order: np.ndarray, start: int, end: int, columns: np.ndarray) -> int:
     """Judge by the mean deviation of a sample, which favours two clusters over a long tail."""
     scales, means, spreads, stride = columns[0], columns[1], columns[2], (end - start) // _SAMPLE | 1
-    share = 1 / ((end - start + stride - 1) // stride)
+    share = columns.dtype.type(1 / ((end - start + stride - 1) // stride))
     for column in range(scales.size):
         means[column] = spreads[column] = 0
     for position in range(start, end, stride):
@@ -78,15 +78,15 @@ def enclose(
             low[column], high[column] = math.inf, -math.inf
         for row in leaves[leaf]:
             if row >= 0:
-                point = points[row]
                 for column in range(low.size):
-                    value = point[column]
-                    low[column] = (
-                        (value if value < low[column] else low[column]) if value == value else -math.inf
-                    )
-                    high[column] = (
-                        (value if value > high[column] else high[column]) if value == value else math.inf
-                    )
+                    _stretch(points, row, column, low, high)
+
+
+@traced
+def _stretch(points: Any, row: Lanes, column: Lanes, low: Any, high: Any) -> None:
+    value = points.load(row.to(np.int64) * points.shape[1] + column)
+    low.store(column, smaller(where(value == value, value, -math.inf), low.load(column)))
+    high.store(column, larger(where(value == value, value, math.inf), high.load(column)))
 
 
 @kernel

@@ -4,13 +4,24 @@ It adds a pair's columns as the dense engine does, so the two give the same bits
 """
 
 import math
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import kernel
-from ..rows import load_floats
-from ..simd.lanes import Lanes, constant, joined, lane_numbers, neither_nan, smaller, transposed, where
+from ..rows import add_extremes, float_dtype, folded_extremes, load_floats, no_extremes
+from ..simd.lanes import (
+    Lanes,
+    constant,
+    joined,
+    lane_numbers,
+    larger,
+    neither_nan,
+    smaller,
+    transposed,
+    where,
+)
 from ..simd.tracing import traced
 from ..summing import Shared
 from .arguments import KernelArgs, Side, step, with_vector_side
@@ -46,11 +57,18 @@ class ListedWorkspace(NamedTuple):
     """The rows of one vector, and then those of the next."""
     gaps: Any
     """True, or None if no value is missing and no row has a center."""
+    scanned: Any
+    """None, or a float64 for each of what `no_extremes` lists, which gains the values of the rows."""
 
 
 @kernel
 def listed_pairs(
-    args: KernelArgs, queries: Stored, rows: Stored, lists: Candidates, chunk: int, workspace: ListedWorkspace
+    args: KernelArgs,
+    queries: Stored,
+    rows: Stored,
+    lists: Candidates,
+    chunk: int,
+    workspace: ListedWorkspace,
 ) -> None:
     """Offer each query of the task the rows in its slots of the list, until their bounds pass what it still wants."""
     batched, task = with_vector_side(args, Side(workspace.ids, None)), args.task
@@ -65,12 +83,16 @@ def listed_pairs(
             for lane in range(2 * n_lanes):
                 workspace.ids[lane] = own[first + lane] if first + lane < task.right else -1
             centers, (totals, overlap) = _centers(rows, workspace), _no_totals(args, rows, workspace)
+            extremes = _no_extremes(rows, workspace)
             for done in range(0, n_columns, chunk):
                 sums = _no_sums(args, workspace)
                 for left in range(done, min(done + chunk, n_columns), n_lanes):
                     _prefetch(rows, lists, workspace, left)
-                    sums, overlap = _step_block(args, rows, workspace, centers, left, sums, overlap)
+                    sums, overlap, extremes = _step_block(
+                        args, rows, workspace, centers, left, (sums, overlap, extremes)
+                    )
                 totals = _add_chunk(totals, sums)
+            _note_extremes(rows, workspace, extremes)
             if any_in_reach(batched, query, 0, totals, overlap):
                 offer(batched, args.fallback, query, 0, totals, overlap)
 
@@ -152,26 +174,36 @@ def _add_chunk(totals: tuple, sums: tuple) -> list:
 
 
 @traced
+def _no_extremes(rows: Stored, workspace: ListedWorkspace) -> tuple:
+    return no_extremes(float_dtype(rows.values), lanes_of(workspace.query.dtype))
+
+
+@traced
+def _note_extremes(rows: Stored, workspace: ListedWorkspace, extremes: tuple) -> None:
+    if workspace.scanned is not None:
+        count, n_lanes = extremes[0], extremes[0].count
+        count = where(
+            workspace.ids.load(0, n_lanes) >= 0, count - count.like(-rows.values.shape[1] & n_lanes - 1), 0
+        )
+        found = folded_extremes((count, *extremes[1:]))
+        for field, combine in enumerate([add, larger, smaller]):
+            workspace.scanned.store(field, combine(workspace.scanned.load(field), found[field]))
+
+
+@traced
 def _step_block(
-    args: KernelArgs,
-    rows: Stored,
-    workspace: ListedWorkspace,
-    centers: Any,
-    left: Lanes,
-    sums: tuple,
-    overlap: Lanes,
+    args: KernelArgs, rows: Stored, workspace: ListedWorkspace, centers: Any, left: Lanes, so_far: tuple
 ) -> tuple:
-    n_lanes, n_columns = overlap.count, rows.values.shape[1]
-    start, dtype = smaller(left, n_columns - n_lanes), workspace.query.dtype
+    sums, overlap, extremes = so_far
+    n_lanes, n_columns, dtype = overlap.count, rows.values.shape[1], workspace.query.dtype
+    start = smaller(left, n_columns - n_lanes)
     block = [
         load_floats(rows.values, _row_of(workspace, lane) * n_columns + start, n_lanes)
         for lane in range(n_lanes)
     ]
-    if workspace.gaps is None:
-        # A column of two zeros changes no sum, which is cheaper than a mask for those that the last block repeats.
-        is_new = lane_numbers(n_lanes) >= (left - start).to(np.int32)
-        block = [where(is_new, row, 0) for row in block]
-    for place, column in enumerate(transposed(block)):
+    # The columns that the last block repeats become zeros, which change no sum.
+    is_new = lane_numbers(n_lanes) >= (left - start).to(np.int32)
+    for place, column in enumerate(transposed([where(is_new, row, 0) for row in block])):
         x, stored = (
             workspace.query.load(half * workspace.query.shape[1] + left + place).repeated(n_lanes)
             for half in (0, 1)
@@ -182,4 +214,6 @@ def _step_block(
             y = _coded(args, column, centers, dtype)
             sums = step(args, sums, x, y, Shared(neither_nan(x, y)), start + place)
             overlap = where(neither_nan(stored, column), overlap + 1, overlap)
-    return sums, overlap
+        if workspace.scanned is not None:
+            extremes = add_extremes(extremes, column)
+    return sums, overlap, extremes

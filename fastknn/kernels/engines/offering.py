@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from ..fallback import recompute
 from ..jit import inline
 from ..reducers.protocol import Pair, keep
-from ..simd.lanes import Lanes, constant, lane_numbers, larger, lowest_one, where
+from ..simd.lanes import Lanes, constant, folded, lane_numbers, larger, lowest_one, smaller, where
 from ..simd.memory import see_published
 from ..simd.tracing import traced
 from ..summing import Counts, Sums
@@ -21,24 +21,30 @@ from .arguments import KernelArgs
 
 @traced
 def any_in_reach(args: KernelArgs, x_row: Lanes, first: Lanes, sums: Sums, overlap: Lanes) -> Lanes:
-    """Tell whether any of these pairs is worth finishing. Seldom is one.
+    """Tell whether any of these pairs is worth finishing. Seldom is one."""
+    return in_reach(args, x_row, first, sums, overlap).bits() != 0
 
-    It works in the precision of the thresholds, which is float32 where that cannot lose a pair.
-    """
+
+def in_reach(args: KernelArgs, x_row: Lanes, first: Lanes, sums: Sums, overlap: Lanes) -> Lanes:
+    """Tell which are, in the precision of the thresholds. That is float32 where it cannot lose a pair."""
     task, limits = args.task, args.reducer.limits
     if limits is None:
         return constant(True, bool)
-    metric = _in_precision(args.metric, limits.thresholds.dtype)
-    sums, counts = _complete(args, x_row, first, sums, overlap, limits.thresholds.dtype)
-    single_threshold, y_thresholds = _at_query(args, limits.thresholds, x_row, first, overlap.count)
+    dtype = limits.thresholds.dtype
+    metric = _in_precision(args.metric, dtype)
+    x_threshold, y_thresholds = _at_query(args, limits.thresholds, x_row, first, overlap.count)
     threshold = larger(
-        where(task.broadcast_is_query, single_threshold, -math.inf),
+        where(task.broadcast_is_query, x_threshold, -math.inf),
         where(task.vector_is_query, y_thresholds, -math.inf),
     )
+    if hasattr(metric, "may_reach_before_join"):
+        totals = _totals(args, x_row, first, overlap.count, dtype)
+        return metric.may_reach_before_join([each.to(dtype) for each in sums], *totals, threshold)
+    sums, counts = _complete(args, x_row, first, sums, overlap, dtype)
     reached = metric.may_reach(sums, counts, threshold)
     if args.fallback is not None:
         reached = reached | metric.is_ill_conditioned(sums, counts)
-    return (reached & _has_enough(args, overlap)).bits() != 0
+    return reached & _has_enough(args, overlap)
 
 
 @inline
@@ -58,6 +64,8 @@ def offer(args: KernelArgs, fallback: Any, x_row: int, first: int, sums: Any, ov
     wanted = _wanted(args, x_row, first, distances)
     if _is_run(args, first, distances, wanted):
         wanted = _keep_run(args, x_row, first, distances, wanted)
+    if wanted & wanted - 1 and _keeps_one(args):
+        wanted = _only_nearest(distances, wanted)
     while wanted:
         pair = _pair(args, x_row, first, distances, overlap, wanted)
         if _is_allowed(args.reducer.limits, pair.row):
@@ -86,20 +94,22 @@ def _complete(
     shared, filled_width = overlap.to(dtype), args.filled_width.to(dtype)
     sums = tuple(each.to(dtype) for each in sums)
     if args.vector.totals is not None:
-        x_totals, y_totals = (
-            tuple(
-                totals.load(each * totals.shape[1] + position, n_rows).to(dtype).repeated(count)
-                for each in range(args.metric.n_totals)
-            )
-            for totals, position, n_rows in [
-                (args.broadcast.totals, x_row, 1),
-                (args.vector.totals, first, count),
-            ]
+        sums = _in_precision(args.metric, dtype).join(
+            sums, *_totals(args, x_row, first, count, dtype), shared
         )
-        sums = _in_precision(args.metric, dtype).join(sums, x_totals, y_totals, shared)
     if args.unit is not None:
         sums = tuple(each * args.unit.to(dtype) for each in sums)
     return sums, Counts(where(filled_width > 0, filled_width, shared), shared)
+
+
+def _totals(args: KernelArgs, x_row: Lanes, first: Lanes, count: int, dtype: DTypeLike) -> tuple[Sums, Sums]:
+    def load(totals: Any, position: Lanes, n_rows: int) -> Sums:
+        fields = (
+            totals.load(field * totals.shape[1] + position, n_rows) for field in range(args.metric.n_totals)
+        )
+        return tuple(field.to(dtype).repeated(count) for field in fields)
+
+    return load(args.broadcast.totals, x_row, 1), load(args.vector.totals, first, count)
 
 
 def _at_query(args: KernelArgs, array: Any, x_row: Lanes, first: Lanes, count: int) -> tuple[Lanes, Lanes]:
@@ -175,6 +185,19 @@ def _wanted(args: KernelArgs, x_row: Lanes, first: Lanes, distances: Lanes) -> L
             for end, (mask, ids) in enumerate([(by_x, y_ids), (by_y, x_id)])
         )
     return where(task.broadcast_is_query, by_x.bits(), 0) | where(task.vector_is_query, by_y.bits() << 32, 0)
+
+
+@traced
+def _keeps_one(args: KernelArgs) -> Lanes | bool:
+    return hasattr(args.reducer, "k") and (args.reducer.k == 1) & (args.reducer.limits.allowed.size == 0)
+
+
+@traced
+def _only_nearest(distances: Lanes, wanted: Lanes) -> Lanes:
+    """Drop the lanes that the broadcast row wants, but that would only displace each other."""
+    is_wanted = (wanted.to(np.int32) >> lane_numbers(distances.count)) & 1 != 0
+    least = folded(smaller, where(is_wanted, distances, math.inf)) if distances.count > 1 else distances
+    return wanted & ((distances == least).bits() | -(2**32))
 
 
 @traced

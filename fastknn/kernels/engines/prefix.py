@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compressed import Entries
 from ..jit import inline, kernel
-from ..simd.lanes import Lanes, constant, larger, smaller
+from ..simd.lanes import Lanes, constant, larger, smaller, where
 from ..simd.tracing import traced
 from ..summing import Shared
 from .arguments import KernelArgs, step, with_vector_side
@@ -21,7 +21,7 @@ from .entries import span
 from .offering import any_in_reach, offer
 
 N_BINS = 128
-_POSTINGS_PER_ROW = 12
+_POSTINGS_PER_ROW = 20
 """Measuring a row exactly costs as much as walking so many postings."""
 
 
@@ -39,8 +39,8 @@ class Prefixes(NamedTuple):
 class PrefixWorkspace(NamedTuple):
     scores: Any
     """Shape (rows,): each row's similarity so far. 0 between queries, and −inf once it has been measured."""
-    touched: Any
-    """The rows that have turned up. A query gives up before it overflows."""
+    listed: Any
+    """The rows that have turned up and may yet be kept. A query gives up before it overflows."""
     spread: Any
     """Shape (columns, 2): the query's values, and 1 where it has one. All 0 between queries."""
     weights: Any
@@ -62,38 +62,41 @@ def filter_prefixes(
     for query in range(args.task.top, args.task.bottom):
         first, stop = span(queries, query)
         left_over = _spread(queries, first, stop, prefixes, workspace)
-        slack, n_touched, is_last = 1e-5 + 3e-7 * (stop - first), 0, False
-        while not is_last:
-            place = _cheapest(workspace.weights[1], stop - first)
+        slack, n_listed, next_look, n_columns = 1e-5 + 3e-7 * (stop - first), 0, 2 * prefixes.k, stop - first
+        while True:
+            place = _cheapest(workspace.weights[1], n_columns)
             start, end = span(prefixes.postings, queries.columns[first + place]) if place >= 0 else (0, 0)
             # The least score so far from which a row can still get as far as the query wants.
             rest = math.sqrt(max(left_over, 0.0)) if prefixes.is_squared else left_over
-            needed = 1 - worst[query] - rest - slack
-            is_last = place < 0 or n_touched + end - start > workspace.touched.size
-            # Looking at all scores costs as much as the postings that made them, so it waits for a long list.
-            if is_last or 2 * (end - start) > n_touched > prefixes.k:
-                least, n_hopeful = _survey(workspace, n_touched, prefixes.k, needed)
-                is_last |= needed > 0 and n_hopeful * _POSTINGS_PER_ROW < end - start
-                if is_last and (needed > 0 or place < 0):
-                    least = max(needed, -2.0)
+            needed, least = 1 - worst[query] - rest - slack, math.inf
+            if needed > 0:
+                n_listed = _drop_below(workspace, n_listed, needed)
+                if place < 0 or n_listed * _POSTINGS_PER_ROW < end - start + n_listed:
+                    least = needed
+            elif place < 0 or n_listed + end - start > workspace.listed.size:
+                least = -2.0 if place < 0 else math.inf
+                workspace.unsettled[query] = True
+            elif prefixes.k and n_listed >= next_look:
                 # The best so far are measured early, as they tighten what the query wants.
-                for slot in range(n_touched if is_last or prefixes.k else 0):
-                    row: Any = np.int64(workspace.touched[slot])
-                    if scores[row] >= least:
-                        scores[row] = -math.inf
-                        sums, overlap = _measure(args, prefixes.rows, row, workspace)
-                        if any_in_reach(one_way, query, row, sums, overlap):
-                            offer(one_way, None, query, row, sums, overlap)
-                if is_last and needed <= 0 < 1 - worst[query] - rest - slack:
-                    is_last = False  # What it wants is only now in sight.
-                    continue
-                workspace.unsettled[query] = needed <= 0
-            if not is_last:
-                weight, workspace.weights[1, place] = workspace.weights[0, place], math.inf
-                n_touched = _walk(prefixes.postings, start, end, weight, workspace, n_touched)
-                left_over -= weight * weight if prefixes.is_squared else weight
-        for slot in range(n_touched):
-            scores[workspace.touched[slot]] = 0
+                least, next_look = _high_score(workspace, n_listed, prefixes.k), 3 * n_listed
+            for slot in range(n_listed if least < math.inf else 0):
+                row: Any = np.int64(workspace.listed[slot])
+                if scores[row] >= least:
+                    scores[row] = -math.inf
+                    sums, overlap = _measure(args, prefixes.rows, row, workspace)
+                    if any_in_reach(one_way, query, row, sums, overlap):
+                        offer(one_way, None, query, row, sums, overlap)
+            if workspace.unsettled[query] or 0 < needed == least:
+                workspace.unsettled[query] &= place >= 0 or 1 - worst[query] - rest - slack <= 0
+                break
+            weight, workspace.weights[1, place] = workspace.weights[0, place], math.inf
+            if 1 - worst[query] - rest - slack > 0:
+                _walk_known(prefixes.postings, start, end, weight, workspace)
+            else:
+                n_listed = _walk(prefixes.postings, start, end, weight, workspace, n_listed)
+            left_over -= weight * weight if prefixes.is_squared else weight
+        for slot in range(n_listed):
+            scores[workspace.listed[slot]] = 0
         for entry in range(first, stop):
             workspace.spread[queries.columns[entry], 0] = workspace.spread[queries.columns[entry], 1] = 0
 
@@ -128,34 +131,63 @@ def _cheapest(costs: np.ndarray, count: int) -> int:
 
 @inline
 def _walk(
-    postings: Entries, start: int, end: int, weight: float, workspace: PrefixWorkspace, n_touched: int
+    postings: Entries, start: int, end: int, weight: float, workspace: PrefixWorkspace, n_listed: int
 ) -> int:
     """Add one column to the scores. A row whose score is back at 0 is listed again, which does no harm."""
     workspace.work[0] += end - start
-    factor, count = np.float32(weight), np.uint64(n_touched)
+    factor, count = np.float32(weight), np.uint64(n_listed)
     for entry in range(np.uint64(start), np.uint64(end)):
         row = np.uint32(postings.columns[entry])
-        score, workspace.touched[count] = workspace.scores[row], row
+        score, workspace.listed[count] = workspace.scores[row], row
         workspace.scores[row] = score + factor * postings.values[entry]
         count += np.uint64(score == 0)
     return np.int64(count)  # type: ignore[return-value]
 
 
 @inline
-def _survey(workspace: PrefixWorkspace, n_touched: int, k: int, needed: float) -> tuple[float, int]:
-    """Return a score that somewhat more than k unmeasured rows reach, and about how many reach `needed`."""
-    bins = workspace.bins
+def _walk_known(postings: Entries, start: int, end: int, weight: float, workspace: PrefixWorkspace) -> None:
+    """Add one column to the scores of the listed rows alone."""
+    workspace.work[0] += (end - start) // 2
+    factor = np.float32(weight)
+    for entry in range(np.uint64(start), np.uint64(end)):
+        _add_if_listed(workspace.scores, np.uint32(postings.columns[entry]), factor * postings.values[entry])
+
+
+@traced
+def _add_if_listed(scores: Any, row: Lanes, term: Lanes) -> None:
+    # In two lanes: LLVM would make a branch of a scalar choice, which cannot be predicted.
+    score = scores.load(row.to(np.int64)).repeated(2)
+    scores.store(row.to(np.int64), where(score == 0, 0, score + term).lane(0))
+
+
+@inline
+def _drop_below(workspace: PrefixWorkspace, n_listed: int, needed: float) -> int:
+    """Keep the listed rows whose scores reach `needed`, and return how many they are."""
+    workspace.work[0] += n_listed // 2
+    n_kept, least = np.uint64(0), np.float32(needed)
+    for slot in range(np.uint64(n_listed)):
+        row = workspace.listed[slot]
+        is_kept = workspace.scores[row] >= least
+        workspace.scores.view(np.int32)[row] &= -np.int32(is_kept)
+        workspace.listed[n_kept] = row
+        n_kept += np.uint64(is_kept)
+    return np.int64(n_kept)  # type: ignore[return-value]
+
+
+@inline
+def _high_score(workspace: PrefixWorkspace, n_listed: int, k: int) -> float:
+    """Return a score that somewhat more than k unmeasured rows reach, judging by a sample."""
+    bins, stride = workspace.bins, 1 + min(n_listed // 256, k // 3)
     for place in range(bins.size):
         bins[place] = 0
-    for slot in range(n_touched):
-        bins[_bin_of(workspace.scores[workspace.touched[slot]])] += 1
-    least, n_hopeful, n_above = 2.0, 0, 0
+    for slot in range(0, n_listed, stride):
+        bins[_bin_of(workspace.scores[workspace.listed[slot]])] += stride
+    least, n_above = math.inf, 0
     for place in range(N_BINS, 0, -1):
         if n_above < k and n_above + bins[place] <= 8 * k:
             least = (place - 1) / N_BINS
         n_above += bins[place]
-        n_hopeful = n_above if place / N_BINS >= needed else n_hopeful
-    return max(least, needed), n_hopeful
+    return least
 
 
 @traced

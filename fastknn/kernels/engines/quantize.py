@@ -8,7 +8,18 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..rows import load_floats
-from ..simd.lanes import Lanes, constant, folded, lane_numbers, larger, root, smaller, where
+from ..simd.lanes import (
+    Lanes,
+    constant,
+    folded,
+    lane_numbers,
+    larger,
+    lazily,
+    root,
+    smaller,
+    where,
+    with_sign,
+)
 from ..simd.tracing import traced
 from .interleaved import Panels, offset_of
 from .storage import lanes_of
@@ -24,7 +35,7 @@ class Quantizer(NamedTuple):
     """A row is packed as ((row − level) · gain − `middle`) / step, where level and gain are 0 and 1 or its own."""
 
     middle: Any
-    """float64 of shape (columns,)."""
+    """Shape (columns,), in the precision of that arithmetic."""
     step: Any
     """0 lets each row take the step at which it just fits."""
     levels: Any
@@ -39,7 +50,7 @@ class Quantizer(NamedTuple):
     """Whether an error is the sum of those in each column, and not their Euclidean length."""
     sums_in_int16: Any
     scales: Any = None
-    """float64 of shape (columns,) by which each column is multiplied too, or None. Levels and gains allow for it."""
+    """Likewise: by what each column is multiplied too, or None. Levels and gains allow for it."""
 
 
 @kernel
@@ -68,8 +79,10 @@ def quantize_rows(
                 values, quantizer, panels, row_buffer, row, left, origin, level, gain, largest
             )
         step, tally = _choose_step(quantizer, largest), _no_tally()
+        excess = _no_excess()
         for left in range(0, n_columns if quantizer.sums_in_int16 else 0, INT16_COLUMNS):
-            step = _step_for_int16(row_buffer, left, step)
+            excess = _add_excess(row_buffer, left, step, excess)
+        step = _widened_step(step, excess)
         for left in range(0, n_columns, WORD):
             tally = _round_word(quantizer, row_buffer, left, step, tally)
         words = row_buffer.view(np.int32)
@@ -96,8 +109,8 @@ def _level_and_gain(values: np.ndarray, quantizer: Quantizer, row: int) -> tuple
     return origin, level, 1 / math.sqrt(_total(sums))
 
 
-def _word(values: Any, quantizer: Quantizer, row: Lanes, left: Lanes) -> tuple[Lanes, Lanes]:
-    """Return the row's values from `left` on in float64, and where it has them.
+def _word(values: Any, quantizer: Quantizer, row: Lanes, left: Lanes) -> Lanes:
+    """Return the row's values from `left` on in float64.
 
     The last word is read so that it ends with the row, and the columns that it repeats are NaN.
     """
@@ -105,7 +118,7 @@ def _word(values: Any, quantizer: Quantizer, row: Lanes, left: Lanes) -> tuple[L
     loaded = load_floats(values, row * values.shape[1] + start, WORD)
     is_new, is_present = lane_numbers(WORD) >= (left - start).to(np.int32), loaded == loaded
     filled = where(is_present, loaded, where(quantizer.fills, constant(0, loaded.dtype), math.nan))
-    return where(is_new, filled, math.nan).to(np.float64), is_new & is_present
+    return where(is_new, filled, math.nan).to(np.float64)
 
 
 def _scaled(word: Lanes, values: Any, quantizer: Quantizer, left: Lanes) -> Lanes:
@@ -130,7 +143,7 @@ _ratio = traced(lambda sums: folded(add, sums[0]) / folded(add, sums[1]))
 def _add_values(
     values: Any, quantizer: Quantizer, row: Lanes, left: Lanes, origin: Lanes, sums: tuple
 ) -> tuple:
-    word = _word(values, quantizer, row, left)[0] - origin
+    word = _word(values, quantizer, row, left) - origin
     weight = _scaled(word.like(1), values, quantizer, left)
     terms = word * (weight * weight), weight * weight
     return tuple(where(word == word, total + term, total) for total, term in zip(sums, terms, strict=True))
@@ -140,7 +153,7 @@ def _add_values(
 def _add_squares(
     values: Any, quantizer: Quantizer, row: Lanes, left: Lanes, origin: Lanes, level: Lanes, sums: tuple
 ) -> tuple:
-    word = _scaled(_word(values, quantizer, row, left)[0] - origin - level, values, quantizer, left)
+    word = _scaled(_word(values, quantizer, row, left) - origin - level, values, quantizer, left)
     return where(word == word, sums[0] + word * word, sums[0]), sums[1]
 
 
@@ -157,16 +170,18 @@ def _shift_word(
     gain: Lanes,
     largest: Lanes,
 ) -> Lanes:
-    word, is_present = _word(values, quantizer, row, left)
-    start = smaller(left, values.shape[1] - WORD)
-    shifted = (word - origin - level) * gain - quantizer.middle.load(start, WORD)
-    shifted = _scaled(shifted, values, quantizer, left).to(np.float32)
-    row_buffer.store(
-        start, where(lane_numbers(WORD) >= (left - start).to(np.int32), shifted, row_buffer.load(start, WORD))
+    # The last word ends with the row, and writes some columns again.
+    start, dtype = smaller(left, values.shape[1] - WORD), quantizer.middle.dtype
+    word = load_floats(values, row * values.shape[1] + start, WORD)
+    presence = offset_of(panels.presence, row, left // WORD, lanes_of(panels.presence.dtype))
+    panels.presence.store(presence, (word == word).bits() >> left - start)
+    word = where(word == word, word, where(quantizer.fills, constant(0, word.dtype), math.nan)).to(dtype)
+    if dtype == np.float64:
+        word = word - origin - level
+    shifted = _scaled(word * gain.to(dtype) - quantizer.middle.load(start, WORD), values, quantizer, left).to(
+        np.float32
     )
-    panels.presence.store(
-        offset_of(panels.presence, row, left // WORD, lanes_of(panels.presence.dtype)), is_present.bits()
-    )
+    row_buffer.store(start, shifted)
     return larger(abs(shifted), largest)
 
 
@@ -176,9 +191,13 @@ def _choose_step(quantizer: Quantizer, largest: Lanes) -> Lanes:
     return where(quantizer.step > 0, quantizer.step.to(np.float32), own)
 
 
+_no_excess = traced(lambda: constant(1, np.float32, 2))
+_widened_step = traced(lambda step, excess: step * folded(larger, excess))
+
+
 @traced
-def _step_for_int16(row_buffer: Any, left: Lanes, step: Lanes) -> Lanes:
-    """Return a step at which no int16 sum over these columns, of products with any other row, can overflow.
+def _add_excess(row_buffer: Any, left: Lanes, step: Lanes, excess: Lanes) -> Lanes:
+    """Return by how much the step must grow, so that no int16 sum of products with another row can overflow.
 
     Such a sum is Σ x · (y + 64), at most |x| · |y| + 64 · |Σ x|. Rounding moves each of its 32 values by up to 1. So if
     |x| ≤ 122 and 128 · |x| + 64 · |Σ x| ≤ 29,900 before rounding, it stays below 2¹⁵.
@@ -192,8 +211,8 @@ def _step_for_int16(row_buffer: Any, left: Lanes, step: Lanes) -> Lanes:
             each.pick([*range(half)]) + each.pick([*range(half, 2 * half)]) for each in (squares, sums)
         )
     squares, sums = (each.pick([0, 2]) + each.pick([1, 3]) for each in (squares, sums))
-    excess = larger(root(squares) * (1 / 122), (root(squares) * 128 + abs(sums) * 64) * (1 / 29_900))
-    return step * larger(folded(larger, excess), 1)
+    own = larger(root(squares) * (1 / 122), (root(squares) * 128 + abs(sums) * 64) * (1 / 29_900))
+    return larger(own, excess)
 
 
 @traced
@@ -201,7 +220,9 @@ def _round_word(quantizer: Quantizer, row_buffer: Any, left: Lanes, step: Lanes,
     """Overwrite the start of `row_buffer` with bytes. Errors are counted in steps."""
     scaled, levels = row_buffer.load(left, WORD) * (1 / step), quantizer.levels.to(np.float32)
     rounded = smaller(larger(scaled, -levels), levels) + _ROUNDER - _ROUNDER
-    rounded = where((rounded == 0) & quantizer.marks_gaps, where(scaled < 0, scaled.like(-1), 1), rounded)
+    rounded = lazily(
+        quantizer.marks_gaps, lambda: where(rounded == 0, with_sign(scaled.like(1), scaled), rounded), rounded
+    )
     is_present = scaled == scaled
     whole, error = where(is_present, rounded, 0).to(np.int32), where(is_present, abs(scaled - rounded), 0)
     row_buffer.store(
@@ -234,7 +255,15 @@ def _write_totals(
         * step
     )
     # No distance exceeds the sum of two rows' lengths, so this covers a relative error of 3e-5 in it.
-    error = error + 3e-5 * root(squares) * step + where(quantizer.takes_gain, 2.0**-40 + 0 * gain, 0)
+    error = (
+        error
+        + 3e-5 * root(squares) * step
+        + where(
+            quantizer.takes_gain,
+            (2.0**-21 if quantizer.middle.dtype == np.float32 else 2.0**-40) + 0 * gain,
+            0,
+        )
+    )
     # What cancels between two squares and a product must not leave more than the truth.
     square = squares * step * step * (1 - 2.0**-21 * (2 + root(width)))
     for field, value in enumerate([step, error, square, total]):

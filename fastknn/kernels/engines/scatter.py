@@ -37,6 +37,8 @@ class ScatterWorkspace(NamedTuple):
     """Their ids, with space for one vector more, and their totals."""
     every_row: Any
     """All positions, to walk in place of a query's postings where those are longer."""
+    offers_all: Any
+    """Whether to walk them always, and offer even the rows that share nothing. That suits a matrix."""
 
 
 class CommonColumn(NamedTuple):
@@ -77,9 +79,10 @@ def sparse_scatter(
         place, last = span(queries, query)
         entry = stop = n_disjoint = 0
         listed = postings.columns
-        if _add_all(args, workspace, queries, query, postings, common) > len(
-            workspace.records
-        ) or _wants_every_row(args):
+        if (
+            _add_all(args, workspace, queries, query, postings, common) > len(workspace.records)
+            or workspace.offers_all
+        ):
             place, listed, stop = last, workspace.every_row, len(workspace.records)
         while True:
             count = 0
@@ -197,12 +200,6 @@ def _look_ahead(queries: Entries, place: Lanes, postings: Entries) -> None:
     postings.values.prefetch(start)
 
 
-@traced
-def _wants_every_row(args: KernelArgs) -> bool:
-    """A matrix with gaps read as 0 has a distance for every row, which is quickest taken in order."""
-    return args.reducer.limits is None and args.vector.totals is not None
-
-
 def _n_totals(args: KernelArgs) -> int:
     return 0 if args.vector.totals is None else args.metric.n_totals
 
@@ -240,7 +237,7 @@ def _collect(
     for at, record in zip(offsets, records, strict=True):
         workspace.records.store(at, where(lane_numbers(record.count) > carried(args), record, 0))
     fields = [joined([record.lane(field) for record in records]) for field in range(records[0].count)]
-    _enter(args, workspace, slot, fields, (fields[0] > 0) | _wants_every_row(args))
+    _enter(args, workspace, slot, fields, (fields[0] > 0) | workspace.offers_all)
     return slot + count, entry + count
 
 

@@ -5,18 +5,20 @@ it within the same panel. Rows that share the position then share the work of fi
 """
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import inline
 from ..simd import cpu
-from ..simd.lanes import Lanes, constant, count_ones, lowest_one, smaller, where, widened
+from ..simd.lanes import Lanes, constant, count_ones, lazily, lowest_one, smaller, where, widened
 from ..simd.tracing import traced
 from ..summing import Shared
 from .arguments import KernelArgs, carried, step
 from .interleaved import Panels, chunk_end, load_panel, load_row
-from .offering import any_in_reach, offer
+from .offering import in_reach, offer
 from .storage import lanes_of, spill, unspill, zero_sum
 
 
@@ -182,14 +184,17 @@ def _test_tile(
     args: KernelArgs, tiling: Tiling, sums: tuple, overlaps: tuple, places: tuple, n_rows: Lanes, left: Lanes
 ) -> tuple:
     """Return the tile with each cell's overlap after its sums, and a bit for each cell worth finishing."""
-    cells, n_panels = constant(0, np.int64), len(tiling.panels)
+    n_panels, reached = len(tiling.panels), []
     for cell, overlap in enumerate(overlaps):
         (position, offset), first = places[cell // n_panels], left + cell % n_panels * overlap.count
-        cells = cells | (
-            any_in_reach(args, position + offset, first, sums[cell], overlap).to(np.int64) << cell
-        )
-    real_cells = (cells.like(1) << smaller(n_rows, len(places)) * n_panels) - 1
-    return [(*each, overlap) for each, overlap in zip(sums, overlaps, strict=True)], cells & real_cells
+        reached.append(in_reach(args, position + offset, first, sums[cell], overlap))
+
+    def as_bits() -> Lanes:
+        cells = reduce(or_, ((lanes.bits() != 0).to(np.int64) << cell for cell, lanes in enumerate(reached)))
+        return cells & (cells.like(1) << smaller(n_rows, len(places)) * n_panels) - 1
+
+    tile = [(*each, overlap) for each, overlap in zip(sums, overlaps, strict=True)]
+    return tile, lazily(reduce(or_, reached), as_bits, constant(0, np.int64))
 
 
 @traced

@@ -164,12 +164,31 @@ def joined(scalars: list[Lanes]) -> Lanes:
 
 
 def transposed(vectors: list[Lanes]) -> list[Lanes]:
-    """Return the columns of a square whose side is a power of two, by shuffling its halves together."""
-    count, half = len(vectors), len(vectors) // 2
-    low = [place + side for place in range(half) for side in (0, count)]
+    """Return the columns of a square whose side is a power of two.
+
+    Shuffles are cheap only within 16 bytes, so it turns each square of that width, and then the square of those.
+    """
+    width = min(len(vectors), 16 // vectors[0].dtype.itemsize)
+    groups = [_shuffled(vectors[top : top + width], 1, width) for top in range(0, len(vectors), width)]
+    turned = [_shuffled([group[row] for group in groups], width, len(vectors)) for row in range(width)]
+    return [turned[row][block] for block in range(len(groups)) for row in range(width)]
+
+
+def _shuffled(vectors: list[Lanes], unit: int, width: int) -> list[Lanes]:
+    """Transpose the squares that are `width` lanes wide and have `unit` lanes for an element, by perfect shuffles."""
+    count, half = vectors[0].count, len(vectors) // 2
+    low = [
+        start + element * unit + side + lane
+        for start in range(0, count, width)
+        for element in range(half)
+        for side in (0, count)
+        for lane in range(unit)
+    ]
     for _ in range(half.bit_length()):
         pairs = zip(vectors[:half], vectors[half:], strict=True)
-        vectors = [a.pick([place + start for place in low], b) for a, b in pairs for start in (0, half)]
+        vectors = [
+            a.pick([place + shift for place in low], b) for a, b in pairs for shift in (0, half * unit)
+        ]
     return vectors
 
 

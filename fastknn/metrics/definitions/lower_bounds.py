@@ -14,6 +14,7 @@ from ...kernels.simd.lanes import (
     Lanes,
     add_byte_products,
     add_int16_products,
+    constant,
     mul_add,
     opaque,
     root,
@@ -88,9 +89,13 @@ class SquaresBound(Bound):
         return (_add_products(cross[0], x, y),)
 
     def join(self, cross: Sums, x_totals: Sums, y_totals: Sums, overlap: Lanes) -> Sums:
-        (x_step, x_error, x_square, _), (y_step, y_error, y_square, _) = x_totals, y_totals
-        square = mul_add(_products(cross[0], x_totals) * y_step, -2 * x_step, x_square + y_square)
-        return (_least_square(square, x_error + y_error),)
+        return (_least_square(_square(cross, x_totals, y_totals), x_totals[1] + y_totals[1]),)
+
+
+def _square(cross: Sums, x_totals: Sums, y_totals: Sums) -> Lanes:
+    """Return at most the squared distance between two rounded rows."""
+    (x_step, _, x_square, _), (y_step, _, y_square, _) = x_totals, y_totals
+    return mul_add(_products(cross[0], x_totals) * y_step, -2 * x_step, x_square + y_square)
 
 
 class AngleBound(SquaresBound):
@@ -106,6 +111,28 @@ class AngleBound(SquaresBound):
 class CorrelationBound(AngleBound):
     """Pearson's without gaps: the cosine of rows that have lost their means."""
 
+    ignores_level = True
+
+
+class _ByRadius:
+    """Without weights or shrinkage, a threshold can be a Euclidean distance, and its test takes half the work."""
+
+    def may_reach_before_join(self, cross: Sums, x_totals: Sums, y_totals: Sums, threshold: Lanes) -> Lanes:
+        reach = threshold + x_totals[1] + y_totals[1]
+        return _square(cross, x_totals, y_totals) <= reach * abs(reach)
+
+
+class PlainSquaresBound(SquaresBound, _ByRadius):
+    def threshold(self, distance: Lanes) -> Lanes:
+        return root(self.metric._replace(rescale=constant(False, bool)).threshold(distance))
+
+
+class PlainAngleBound(AngleBound, _ByRadius):
+    def threshold(self, distance: Lanes) -> Lanes:
+        return root(_not_negative(2 * (distance + _SLACK)))
+
+
+class PlainCorrelationBound(PlainAngleBound):
     ignores_level = True
 
 
@@ -227,8 +254,8 @@ class MaskedCorrelationBound(MaskedAngleBound):
         return xy - x * y_mean, *(where(64 * spread > whole, spread, 0) for spread, whole in spreads)
 
 
-def bound_for(metric: Any, gaps: bool) -> Bound | None:
-    """Return the lower bound of a fitted metric, if it has one."""
+def bound_for(metric: Any, gaps: bool) -> Bound:
+    """Return the lower bound of a fitted metric that has one."""
     plain, weights = metric[:2] if isinstance(metric, Weighted) else (metric, None)
     if isinstance(metric, WeightedOverlap) and metric.bounded_as:
         weights = metric.weights
@@ -238,16 +265,14 @@ def bound_for(metric: Any, gaps: bool) -> Bound | None:
         return weighed(metric, weights, steps.astype(np.int8).view(np.int32), step)
     if metric.bounded_as == "shares":
         return SharesBound(metric, metric.columns[1])
-    if metric.bounded_as == "angle":
-        complete, masked = (
-            (CorrelationBound, MaskedCorrelationBound)
-            if metric.ignores_level
-            else (AngleBound, MaskedAngleBound)
-        )
-        return (masked if gaps else complete)(Cosine(*plain), weights)
-    kinds = {
-        "differences": DifferencesBound,
-        "product": ProductBound,
-        "squares": MaskedSquaresBound if gaps else SquaresBound,
-    }
-    return kinds[metric.bounded_as](metric, weights) if metric.bounded_as else None
+    if metric.bounded_as == "angle" and metric.ignores_level:
+        kinds: tuple = MaskedCorrelationBound, CorrelationBound, PlainCorrelationBound
+    elif metric.bounded_as == "angle":
+        kinds = MaskedAngleBound, AngleBound, PlainAngleBound
+    elif metric.bounded_as == "squares":
+        kinds = MaskedSquaresBound, SquaresBound, PlainSquaresBound
+    else:
+        kinds = (DifferencesBound if metric.bounded_as == "differences" else ProductBound,) * 3
+    masked, complete, unweighted = kinds
+    kind = masked if gaps else complete if weights is not None or metric.shrinkage else unweighted
+    return kind(Cosine(*plain) if metric.bounded_as == "angle" else metric, weights)

@@ -51,7 +51,7 @@ class Weighted(_Fields):
 
     reads_columns = True
     exact_on_grid = multiplies_values = False
-    prefix_norm = None
+    prefix_norm, disjoint_are_unrelated = None, False
     n_own_sums = 0
     n_sums = property(lambda self: self.metric.n_sums + self.n_own_sums)
     n_cross_sums = property(lambda self: self.metric.n_cross_sums + self.n_own_sums)

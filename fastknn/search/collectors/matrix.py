@@ -1,13 +1,13 @@
 """The collector of all distances."""
 
 import math
-from functools import partial
 
 import numpy as np
 
+from ...kernels.engines.arguments import Task
 from ...kernels.reducers.everything import Everything, fill_matrix
 from ...runtime import Advance, unreported
-from ..calls import call_in_ranges
+from ..calls import call
 from ..engine import Engine
 from .base import Collector
 
@@ -31,7 +31,15 @@ class MatrixCollector(Collector):
         search = engine.search
         queries, rows = (side.numbers_of(np.arange(side.n_rows)) for side in (search.queries, search.rows))
         reducer = Everything(self.out, queries, rows, self.unrelated)
-        if not engine.offers_all_pairs:
-            undefined = math.nan if self.out.dtype.kind == "f" else 0.0
-            call_in_ranges(fill_matrix, (reducer, undefined), len(queries), search.n_pairs, search.n_threads)
-        engine.each_task(partial(engine.offer, reducer), self.advance)
+
+        def fill(task: Task) -> None:
+            if (
+                engine.passed_over is not None
+            ):  # In the task, which then finds its part of the matrix in the cache.
+                value = (
+                    engine.passed_over if math.isnan(self.unrelated) else self.unrelated - engine.passed_over
+                )
+                call(fill_matrix, reducer, value, task.top, task.bottom)
+            engine.offer(reducer, task)
+
+        engine.each_task(fill, self.advance)

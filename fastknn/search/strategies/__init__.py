@@ -8,6 +8,7 @@ from .base import Choice, Strategy, cheapest
 from .bits import Bits
 from .dense import Dense
 from .filtered import Filtered
+from .gap_skipping import GapSkipping
 from .int8 import Int8
 from .listed import Listed
 from .odd_rows import OddRows
@@ -25,6 +26,7 @@ STRATEGIES: list[type[Strategy]] = [
     RankedPairs,
     Dense,
     Listed,
+    GapSkipping,
     Bits,
     Panel,
     Scatter,

@@ -57,7 +57,7 @@ class Strategy(ABC):
 
     @staticmethod
     def reads_rows_once(search: Search) -> bool:
-        """Tell whether it is an engine whose tasks each read their own range of the rows, and nothing else does."""
+        """Tell whether it is an engine that reads the rows just once, and can fill in `row_summaries`."""
         return False
 
     @staticmethod
@@ -119,7 +119,7 @@ def cheapest(search: Search, strategies: Sequence[type[Strategy]]) -> Choice:
         ways = [search if strategy.symmetric else one_way]
         if strategy.name == forced:
             return Choice(strategy, ways[0], costs.FORCED)
-        if ways[0].self_join and search.k > costs.SELF_JOIN_PAYS_UP_TO_K:
+        if ways[0].self_join and (search.wants_all or search.k > costs.SELF_JOIN_PAYS_UP_TO_K):
             ways.append(one_way)
         for way in ways:
             cycles = strategy.cost(way, best.cycles if best else math.inf)

@@ -45,12 +45,16 @@ def compares_angles(arithmetic: Arithmetic) -> bool:
     return arithmetic.metric.bounded_as == "angle"
 
 
-def ordering_cycles(n_rows: int, run: int) -> float:
-    return n_rows * costs.TREE_SPLIT * (n_rows // run).bit_length()
+def ordering_cycles(n_rows: int, run: int, longest: int = 2**31) -> float:
+    return n_rows * costs.TREE_SPLIT * (min(n_rows, longest) // run).bit_length()
 
 
 def building_cycles(operand: Operand) -> float:
-    return costs.TREE_START + ordering_cycles(operand.n_rows, tuning.LEAF_ROWS) + 3 * packing_cycles(operand)
+    return (
+        costs.TREE_START
+        + ordering_cycles(operand.n_rows, tuning.LEAF_ROWS)
+        + costs.TREE_VALUE * operand.n_rows * operand.n_columns
+    )
 
 
 def points_of(operand: Operand, arithmetic: Arithmetic, n_threads: int) -> np.ndarray:
@@ -73,9 +77,9 @@ def points_of(operand: Operand, arithmetic: Arithmetic, n_threads: int) -> np.nd
 
 
 def kd_order(
-    points: np.ndarray, arithmetic: Arithmetic, has_gaps: bool, run: int, n_threads: int
+    points: np.ndarray, arithmetic: Arithmetic, has_gaps: bool, run: int, n_threads: int, longest: int = 2**31
 ) -> np.ndarray:
-    """Return an order of the rows in which each aligned run, from this length up, lies close together."""
+    """Return an order of the rows in which each aligned run, from `run` to `longest` rows long, lies close together."""
     (n_rows, n_columns), patterns = points.shape, _NO_PATTERNS
     order, keys = np.arange(n_rows, dtype=np.int32), np.empty(n_rows, points.dtype)
     if has_gaps:
@@ -84,12 +88,14 @@ def kd_order(
         patterns = patterns[order]
     scales = np.ones(n_columns) if compares_angles(arithmetic) else arithmetic.metric.column_scales(n_columns)
 
+    scales = (scales / max(scales.max(), 1e-300)).astype(points.dtype)
+
     def split(sizes: np.ndarray, first: int, stop: int) -> None:
         split_runs(points, patterns, order, keys, np.tile(scales, (3, 1)), sizes, first, stop)
 
     sizes, cycles = (
-        run << np.arange(((n_rows - 1) // run).bit_length())[::-1].copy(),
-        ordering_cycles(n_rows, run),
+        run << np.arange(((min(n_rows, longest) - 1) // run).bit_length())[::-1].copy(),
+        ordering_cycles(n_rows, run, longest),
     )
     # Level by level while a run is too long for one task, and then each task goes all the way down.
     n_long = np.count_nonzero(2 * sizes * cycles > n_rows * tuning.task_cycles(cycles, n_threads))
@@ -133,7 +139,7 @@ def tree_of(
         if has_gaps
         else panels.presence[:1, :, 0]
     )
-    first_ids = np.where(leaves < 0, NO_ROW, leaves).min(axis=1, keepdims=True)
+    first_ids = np.where(leaves < 0, NO_ROW, leaves).min(axis=1, keepdims=True).astype(np.int64)
     boxes = _stack_levels(
         [lows, highs, np.broadcast_to(presence, (len(leaves), layout.n_words)), first_ids], layout
     )

@@ -27,7 +27,7 @@ PACK_IN_SQUARES, PACK_SINGLY = 1.2, 5
 PACK_BITS_PER_BYTE = 0.4
 PACK_ENTRY, COMPRESS_CELL, COMPRESS_START = 8, 25, 2e5
 SPREAD_ENTRY = 14
-QUANTIZE = 1.5
+QUANTIZE = 3
 SORT = 60
 CENTER = 8
 COPY = 1
@@ -39,6 +39,10 @@ INT16_EXTRA = 0.2
 COUNT_WORD = 1.5
 LISTED_STEP, TRANSPOSE, LISTED_ROW = 4, 2, 6
 """With a single vector of sums, each step waits for the last."""
+SKIPPING_STEP, SKIPPING_COLUMN, SKIPPING_VECTOR = 1.7, 0.1, 40
+"""For a column that a row has, for any column and sum, and for putting the sums together."""
+STORE_DOWN, STORE_ANYWHERE = 5, 50
+"""For one pair of a matrix that is not stored with a run of others: down a column, or at both ends in any order."""
 PANEL_ROW, PANEL_VECTOR = 30, 5
 RANKED_ENTRY, RANKED_ROW = 6, 100
 
@@ -47,15 +51,17 @@ SCATTER_UPDATE, SCATTER_COLLECT, SCATTER_DISJOINT, SCATTER_LIST = 5, 4, 12, 60
 CACHED_RECORDS, CACHED_DISCOUNT = 2**15, 0.7
 
 # Pruning
-TREE_SPLIT = 18
+TREE_SPLIT = 20
 """For one row and level."""
+TREE_VALUE = 8
+"""Choosing the splits, enclosing and packing, for one value."""
 TREE_START, TREE_QUERY, TREE_NODE, TREE_LEAF = 1e6, 300, 70, 30
-PILOT_START, PILOT_SHARE = 3e6, 0.04
+PILOT_START, PILOT_SHARE = 3e6, 0.03
 """What trying a strategy costs at least, and the share of the best other one's time that it may take."""
 INDEX_QUERIES = 1000
 """An index is taken to get so many queries, when judging whether to build a tree for it."""
 CANDIDATE_SLOT, CANDIDATE_FETCH = 300, 40
-PREFIX_QUERY, PREFIX_ENTRY, PREFIX_POSTING = 1000, 100, 10
+PREFIX_QUERY, PREFIX_ENTRY, PREFIX_POSTING = 1000, 100, 7
 MEASURE_ROW, MEASURE_ENTRY = 60, 3
 INT8_START = 1e6
 
@@ -84,7 +90,7 @@ def panel_entry(metric: Any, dtype: np.dtype, has_totals: bool, panel_bytes: flo
 
 def offering(metric: Any, n_lanes: int, wants_all: bool) -> float:
     """Return the cost of testing a vector of sums, or of finishing and storing them all."""
-    return 3 + n_lanes * (0.4 * metric.n_sums + (10 if wants_all else 0))
+    return 3 + n_lanes * (0.4 * metric.n_sums + (4 if wants_all else 0))
 
 
 def listed_pair(search: Search, in_order: bool = False) -> float:

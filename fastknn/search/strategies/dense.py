@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from ...data import scanned
 from ...kernels.engines.arguments import KernelArgs, Side
 from ...kernels.engines.interleaved import Panels
 from ...runtime import BYTE, is_affordable, tuning, with_scratch
@@ -22,6 +23,13 @@ def plan_of(search: Search) -> TilePlan:
     return TilePlan.of(search, Layout.of(search.arithmetic, search.rows.n_columns, dtype))
 
 
+def is_bounded(search: Search) -> bool:
+    """Tell whether panels would take memory in proportion to the rows."""
+    rows = search.rows
+    is_filled = not rows.is_compressed or rows.summary.density >= _LEAST_DENSITY
+    return is_filled and is_affordable(8 * tuning.PADDING * rows.n_columns, rows.summary.cells)
+
+
 def packs_in_passing(search: Search, plan: TilePlan | None = None) -> bool:
     """Tell whether the rows will be read just once. Each task then packs its own, while they are in the cache."""
     is_once = not search.rows.reused and search.rows is not search.queries
@@ -38,10 +46,7 @@ class Dense(EngineStrategy, TiledEngine):
 
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
-        rows = search.rows
-        is_bounded = not rows.is_compressed or rows.summary.density >= _LEAST_DENSITY
-        is_bounded = is_bounded and is_affordable(8 * tuning.PADDING * rows.n_columns, rows.summary.cells)
-        if search.arithmetic.sparse_agrees and not is_bounded:
+        if search.arithmetic.sparse_agrees and not is_bounded(search):
             return math.inf
         return plan_of(search).cycles(search) + costs.packing(search, packing_cycles)
 
@@ -90,7 +95,10 @@ class Dense(EngineStrategy, TiledEngine):
         panels = Panels(*(array[: (right - left) // layout.n_lanes] for array in buffer))
         if rows.is_compressed:
             panels.presence.fill(0)
-        interleave(Operand(rows.matrix.slice(left, right), rows.summary), layout, panels, 1)
+        part = rows.matrix.slice(min(left, rows.n_rows), right)
+        if self.row_summaries is not None:
+            self.row_summaries.append(scanned(part))
+        interleave(Operand(part, rows.summary), layout, panels, 1)
         side = Side(
             self.vector.ids[left:right],
             add_up(panels, self.search.arithmetic, chunk, 1) if has_totals else None,

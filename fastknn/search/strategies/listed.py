@@ -8,7 +8,7 @@ import numpy as np
 from ...kernels.engines.arguments import KernelArgs, Side, Task
 from ...kernels.engines.listed import Candidates, ListedWorkspace, Stored, listed_pairs
 from ...kernels.engines.storage import lanes_of
-from ...runtime import aligned_empty, for_kernels, padded, spans, tuning
+from ...runtime import aligned_empty, for_kernels, padded, spans
 from ..calls import call
 from ..engine import Engine
 from ..operand import Operand, centers_of, ids_of
@@ -33,8 +33,19 @@ class _ListedEngine(Engine):
         search, n_lanes = self.search, lanes_of(self.dtype)
         query = aligned_empty((2, padded(search.rows.n_columns, n_lanes)), self.dtype)
         gaps = not search.is_complete or search.arithmetic.centered or None
-        workspace = ListedWorkspace(query, np.empty(2 * n_lanes, np.int32), gaps)
+        scanned = None if self.row_summaries is None else np.array([0, 0, math.inf])
+        workspace = ListedWorkspace(query, np.empty(2 * n_lanes, np.int32), gaps, scanned)
         call(listed_pairs, args, self.queries, self.rows, self.candidates, self.chunk, workspace)
+        if self.row_summaries is not None and scanned is not None:
+            count, largest, smallest = scanned.tolist()
+            cells = (args.task.right - args.task.left) * search.rows.n_columns
+            found = {
+                "cells": cells,
+                "count": int(count) // search.queries.n_rows,
+                "largest": largest,
+                "smallest": smallest,
+            }
+            self.row_summaries.append(search.rows.summary._replace(**found))
 
 
 def _stored(search: Search, operand: Operand) -> Stored:
@@ -70,7 +81,8 @@ class Listed(EngineStrategy, _ListedEngine):
 
     @staticmethod
     def reads_rows_once(search: Search) -> bool:
-        return not search.arithmetic.centered
+        # It cannot prove that the values lie on a grid, but one that is off it settles that.
+        return not (search.arithmetic.centered or search.rows.summary.grid_step)
 
     @staticmethod
     def is_replayable(search: Search) -> bool:
@@ -84,11 +96,8 @@ class Listed(EngineStrategy, _ListedEngine):
         self.cycles = max(search.queries.n_rows * len(rows) * costs.listed_pair(search, in_order=True), 1)
 
     def tasks(self, task_cycles: float) -> Iterator[Task]:
-        n_rows, row_bytes = self.candidates.rows.size, self.rows.values[:1].nbytes
-        size = min(
-            padded(int(n_rows * task_cycles / self.cycles) + 1),
-            tuning.rows_within(tuning.PASSING_BYTES, row_bytes, tuning.PADDING),
-        )
+        n_rows = self.candidates.rows.size
+        size = padded(int(n_rows * task_cycles / self.cycles) + 1)
         return (Task(0, self.search.queries.n_rows, span.start, span.stop) for span in spans(n_rows, size))
 
 

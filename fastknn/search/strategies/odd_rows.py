@@ -90,6 +90,8 @@ def _tests(search: Search) -> Iterator[Test]:
         yield _has_gap
     if arithmetic.checked_dense and not arithmetic.centered:
         yield _is_extreme
+    if search.wants_all and arithmetic.fills and not arithmetic.is_dense and metric.disjoint_are_unrelated:
+        yield _is_zero
 
 
 @packed
@@ -105,6 +107,10 @@ def _is_off_grid(summaries: np.ndarray, n_columns: int) -> np.ndarray:
     steps = summaries[4]
     step = np.quantile(steps, _MOST_ODD / 2, method="lower")
     return (steps < step) | (summaries[1] > 127 * step)
+
+
+def _is_zero(summaries: np.ndarray, n_columns: int) -> np.ndarray:
+    return summaries[1] == 0
 
 
 def _has_gap(summaries: np.ndarray, n_columns: int) -> np.ndarray:

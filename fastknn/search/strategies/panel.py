@@ -38,11 +38,16 @@ class _Plan:
             lengths = np.sort(lengths_of(search.rows))
             shorter = float((lengths * np.arange(len(lengths) + self.width / 2, self.width / 2, -1)).sum())
             self.cycles = (shorter * self.entry_cycles + search.n_pairs * self.row_cycles) / self.width
-            self.cycles += costs.selection(search, len(lengths))
+            self.cycles += (
+                costs.selection(search, len(lengths))
+                + search.wants_all * search.n_pairs * costs.STORE_ANYWHERE
+            )
             self.spreads_queries = True
         else:
             both_ways = (
-                self._cycles(search.queries, search.rows) + costs.selection(search, self.width),
+                self._cycles(search.queries, search.rows)
+                + costs.selection(search, self.width)
+                + search.wants_all * search.n_pairs * costs.STORE_DOWN,
                 self._cycles(search.rows, search.queries) + costs.selection(search, search.queries.n_rows),
             )
             self.cycles, self.spreads_queries = min(both_ways), both_ways[0] <= both_ways[1]

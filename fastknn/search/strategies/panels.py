@@ -26,6 +26,8 @@ class Layout(NamedTuple):
     """What 1 in a byte is worth."""
     centered: bool = False
     fills: bool = False
+    zeroes_gaps: bool = False
+    """Whether a gap that is to be skipped is packed as 0 all the same."""
 
     @staticmethod
     def of(arithmetic: Arithmetic, n_columns: int, dtype: np.dtype) -> "Layout":
@@ -90,7 +92,9 @@ def interleave(operand: Operand, layout: Layout, panels: Panels, n_threads: int)
         if layout.centered
         else np.zeros(operand.n_rows)
     )
-    coding = Coding(centers, 1 / layout.step, 0.0 if layout.fills else float(blank_of(layout.dtype)))
+    coding = Coding(
+        centers, 1 / layout.step, 0.0 if layout.zeroes_gaps else float(blank_of(layout.dtype)), layout.fills
+    )
     (n_rows, n_columns), n_lanes, per_row = (
         operand.matrix.shape,
         layout.n_lanes,

@@ -47,9 +47,8 @@ class Prefix(EngineStrategy):
         rows, n_queries = search.rows, search.queries.n_rows
         packing = 4 * entries.packing_cycles(rows)
         if n_queries >= 8 * tuning.PILOT_QUERIES:
-            # Most of its packing serves the scatter strategy too, but no other.
-            is_cheap = packing + costs.PILOT_START < costs.PILOT_SHARE * to_beat
-            if not (is_cheap or (packing < to_beat / 4 and _is_skewed(search, to_beat))):
+            # The trial needs its packing, which only the scatter strategy shares.
+            if packing + costs.PILOT_START > 3 * costs.PILOT_SHARE * to_beat:
                 return math.inf
             rows.history.prefix_work[search.kind] = _try_some_queries(search)
         cycles, unsettled_share = rows.history.prefix_work.get(search.kind, (math.inf, 0))
@@ -87,18 +86,13 @@ class Prefix(EngineStrategy):
         n_rows = self.search.rows.n_rows
         return PrefixWorkspace(
             scores=np.zeros(n_rows, FLOAT32),
-            touched=np.empty(2 * n_rows, np.uint32),
+            listed=np.empty(2 * n_rows, np.uint32),
             spread=np.zeros((self.layout.columns.width, 2), self.dtype),
             weights=np.empty((2, longest_row(self.search.queries))),
             bins=np.empty(N_BINS + 1, np.int32),
             work=np.zeros(3, np.int64),
             unsettled=self.is_unsettled,
         )
-
-
-def _is_skewed(search: Search, to_beat: float) -> bool:
-    """Tell whether the time goes to walking postings, as it does on the scatter engine."""
-    return count_updates(search)[0] * costs.SCATTER_UPDATE < 2 * to_beat
 
 
 def _try_some_queries(search: Search) -> tuple[float, float]:

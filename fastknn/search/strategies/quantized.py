@@ -64,7 +64,15 @@ class LowerBounds(TiledEngine):
         self.plan = plan._replace(tiling=plan.tiling._replace(prefetches=is_read_once or None))
         self.cycles = plan.cycles(search) / one_in
         bound = search.arithmetic.metric
-        grid = _grid_of(search.rows, _Kind(type(bound), search.has_gaps, search.arithmetic.fills, bound))
+        both = search.rows.summary.merged(search.queries.summary)
+        # Float32 is twice as quick, where no value cancels against a level or needs a factor beyond its range.
+        is_narrow = (
+            all(side.matrix.values.itemsize <= 4 for side in search.sides) and both.smallest > 2.0**-60
+        )
+        dtype = FLOAT32 if is_narrow and not bound.ignores_level else FLOAT64
+        grid = _grid_of(
+            search.rows, _Kind(type(bound), search.has_gaps, search.arithmetic.fills, dtype, bound)
+        )
         recipe = grid, plan.layout, not search.is_complete
         self.broadcast, self.query_panels = _quantized(search.queries, *recipe, n_threads=search.n_threads)
         self.vector, self.row_panels = _quantized(search.rows, *recipe, n_threads=search.n_threads)
@@ -77,6 +85,7 @@ class _Kind:
     bound_class: type
     has_gaps: bool
     fills: bool
+    dtype: np.dtype
     bound: Bound = field(compare=False)
     """Only its weights are not told by its class, and those are the same for all searches of some rows."""
 
@@ -124,7 +133,7 @@ def _grid_of(rows: Operand, kind: _Kind) -> _Grid:
             reaches = np.sort(np.fmax.reduce(np.abs(sample - middle) * factors, axis=1, initial=0))
             step = np.clip(reaches[len(reaches) * 49 // 50] / bound.levels, 2.0**-60, bound.widest_step)
     quantizer = Quantizer(
-        middle=middle,
+        middle=middle.astype(kind.dtype),
         step=float(step),
         levels=bound.levels,
         blank=bound.blank * kind.has_gaps,
@@ -134,6 +143,6 @@ def _grid_of(rows: Operand, kind: _Kind) -> _Grid:
         marks_gaps=kind.has_gaps and bound.skips_zeros,
         sums_errors=bound.error_norm == 1,
         sums_in_int16=bound.sums_in_int16,
-        scales=scales,
+        scales=None if scales is None else scales.astype(kind.dtype),
     )
     return _Grid(quantizer)

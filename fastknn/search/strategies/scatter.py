@@ -81,11 +81,31 @@ def count_updates(search: Search) -> tuple[int, int | None]:
     )
 
 
+def _disjoint_distance(search: Search) -> float | None:
+    """Return the distance of all pairs in a matrix that share no column, if they have the same."""
+    arithmetic = search.arithmetic
+    if not arithmetic.fills or arithmetic.min_overlap:
+        return math.nan if arithmetic.result.kind == "f" else 0.0
+    is_same = search.wants_all and arithmetic.metric.disjoint_are_unrelated and not arithmetic.checked_sparse
+    # A row of zeros is neither related nor unrelated to any.
+    return arithmetic.metric.unrelated if is_same and not any(map(_has_zero_row, search.sides)) else None
+
+
+@packed
+def _has_zero_row(operand: Operand) -> bool:
+    matrix = compressed_of(operand)
+    return not np.diff(offsets(matrix.values != 0)[matrix.starts]).all()
+
+
 def _cycles(search: Search, n_updates: float) -> float:
     arithmetic, metric = search.arithmetic, search.arithmetic.metric
     n_pairs = search.queries.n_rows * search.rows.n_rows
     n_touched = -n_pairs * math.expm1(-n_updates / n_pairs)
-    visits_all = arithmetic.fills and (search.wants_all or not metric.disjoint_order)
+    visits_all = (
+        _disjoint_distance(search) is None
+        if search.wants_all
+        else arithmetic.fills and not metric.disjoint_order
+    )
     updating = n_updates * (costs.SCATTER_UPDATE + costs.step(metric, arithmetic.fills))
     per_row = costs.SCATTER_COLLECT + entries.n_sums(search) + costs.offering(metric, 16, False) / 16
     n_offered = n_pairs if visits_all else n_touched
@@ -138,7 +158,7 @@ class Scatter(EngineStrategy):
             if arithmetic.fills and not search.wants_all
             else None
         )
-        self.offers_all_pairs = arithmetic.fills and search.wants_all
+        self.passed_over = _disjoint_distance(search)
         self.workspaces = _workspaces(rows, layout, by_length, arithmetic)
         self.common_columns: list[CommonColumn] = []
 
@@ -153,6 +173,7 @@ class Scatter(EngineStrategy):
 
     def run_kernel(self, args: KernelArgs) -> None:
         def run(workspace: ScatterWorkspace) -> None:
+            workspace = workspace._replace(offers_all=self.search.wants_all and self.passed_over is None)
             scatter = partial(sparse_scatter, args, self.queries, self.postings, self.disjoint, workspace)
             if self.common is None:
                 scatter(None)
@@ -179,5 +200,5 @@ class Scatter(EngineStrategy):
         batch_side = Side(np.empty(BATCH + tuning.PADDING, np.int32), batch_totals)
         every_row = np.arange(n_rows, dtype=np.int32)
         return ScatterWorkspace(
-            records, aligned_zeros((n_sums + 1, BATCH), self.dtype), batch_side, every_row
+            records, aligned_zeros((n_sums + 1, BATCH), self.dtype), batch_side, every_row, False
         )

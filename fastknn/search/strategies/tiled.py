@@ -83,6 +83,8 @@ class TilePlan(NamedTuple):
         n_idle = max(1, max(len(self.tiling.rows), 2) / n_queries)
         selection = costs.selection(search, n_queries if search.self_join else self.width)
         adding = self.vector_cycles / self.layout.n_lanes * search.n_pairs * n_idle
+        if search.wants_all and search.self_join:
+            adding += search.n_pairs * costs.STORE_DOWN
         return max(adding, costs.reading(search.rows.n_rows * self.layout.row_bytes)) + selection
 
 
@@ -134,8 +136,10 @@ class TiledEngine(Engine):
         self.run_tiles(args, self.row_panels)
 
     def run_tiles(self, args: KernelArgs, row_panels: Panels) -> None:
-        stride = 1
-        if self.search.queries.n_rows > FEW_QUERIES and not self.search.wants_all:
-            stride = scattered_stride((args.task.right - args.task.left) // self.plan.width)
-        visits = Visits(stride, self.one_in)
+        visits = self.visits(args.task)
         call(dense_tiles, args, self.plan.tiling, self.query_panels, row_panels, visits, new_spill_buffer())
+
+    def visits(self, task: Task) -> Visits:
+        if self.search.queries.n_rows <= FEW_QUERIES or self.search.wants_all:
+            return Visits(1, self.one_in)
+        return Visits(scattered_stride((task.right - task.left) // self.plan.width), self.one_in)

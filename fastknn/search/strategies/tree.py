@@ -59,9 +59,9 @@ class Tree(EngineStrategy):
         if not (is_few and search.kind in known):
             horizon = max(1, costs.INDEX_QUERIES / n_queries) if rows.reused else 1
             budget = costs.PILOT_SHARE * to_beat * horizon - costs.PILOT_START
-            if budget < _FEWEST_SAMPLE_ROWS * boxes.building_cycles(rows) / rows.n_rows:
+            if (n_sampled := int(budget / _trial_cycles(search))) < min(_FEWEST_SAMPLE_ROWS, rows.n_rows):
                 return at_worst
-            known[search.kind] = _try(search, is_few, budget, to_beat - fixed)
+            known[search.kind] = _try(search, is_few, n_sampled, to_beat - fixed)
         leaves, nodes = known[search.kind]
         # The trial of a few queries knew of no filter.
         share = (
@@ -82,7 +82,9 @@ class Tree(EngineStrategy):
             boxes.points_of(queries, arithmetic, n_threads),
             search.has_gaps and queries.summary.density < 1,
         )
-        return boxes.kd_order(points, arithmetic, has_gaps, tuning.TREE_BLOCK, n_threads)
+        # Once some queries for every leaf are in order, longer runs would gain nothing.
+        longest = max(search.rows.n_rows // 2, 16 * tuning.TREE_BLOCK)
+        return boxes.kd_order(points, arithmetic, has_gaps, tuning.TREE_BLOCK, n_threads, longest)
 
     @staticmethod
     def is_replayable(search: Search) -> bool:
@@ -218,12 +220,17 @@ def _visits_at_worst(search: Search) -> Visits:
     return n_leaves, n_leaves / 4 + math.log(search.rows.n_rows + 1, tuning.TREE_CHILDREN)
 
 
-def _try(search: Search, is_few: bool, budget: float, to_beat: float) -> Visits:
+def _trial_cycles(search: Search) -> float:
+    """Return what each row adds to a trial: its share of the tree, and its pairs if nothing is pruned."""
+    building = (boxes.building_cycles(search.rows) - costs.TREE_START) / search.rows.n_rows
+    return building + 2 * tuning.PILOT_QUERIES * _leaf_cycles(_plan(search)) / tuning.LEAF_ROWS
+
+
+def _try(search: Search, is_few: bool, n_sampled: int, to_beat: float) -> Visits:
     """Count some queries' visits in the tree of a sample of the rows and, if that promises well, of all."""
     rows = search.rows
     trial = search._replace(queries=rows, allowed=None) if is_few else search
-    n_sampled = int(rows.n_rows * budget / boxes.building_cycles(rows))
-    if 2 * n_sampled < rows.n_rows and not rows.has(boxes.tree_of):
+    if n_sampled < rows.n_rows and not rows.has(boxes.tree_of):
         sample = trial.among(np.linspace(0, rows.n_rows - 1, n_sampled).astype(int))
         n_leaves, n_nodes = _count_visits(
             sample._replace(goal=Nearest(min(search.k, 4))) if search.k else sample
