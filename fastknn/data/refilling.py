@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .frames import frame_library
+from .values import LARGEST_EXACT
 
-LARGEST_EXACT = 2**53
-"""float64 holds every whole number up to this."""
 _ROUNDING = 1e-12
 """A weighted mean of equal whole numbers can miss them by this share."""
 

@@ -3,12 +3,15 @@
 import sys
 from decimal import Decimal
 from numbers import Complex, Real
+from typing import Any
 
 import numpy as np
 
 from ..runtime import FLOAT32, FLOAT64, require_memory, run_ranges, thread_count
 from ..spelling import option
 
+LARGEST_EXACT = 2**53
+"""float64 holds every whole number up to this."""
 _CONVERTING_CYCLES = 3
 _BLOCK_SIDE = 256
 
@@ -55,6 +58,18 @@ def convert(values: np.ndarray, floats: np.ndarray, n_threads: int) -> np.ndarra
 
     run_ranges(copy, -(-n_rows // height) * n_across, _CONVERTING_CYCLES * values.size, n_threads)
     return floats
+
+
+def check_codes_fit(X: Any, values: np.ndarray, name: str) -> None:
+    """Refuse codes that may have become equal on the way from X to its `values`."""
+    dtype = getattr(X, "dtype", None)
+    if not values.size or (isinstance(dtype, np.dtype) and (dtype.kind == "f" or dtype.itemsize < 8)):
+        return
+    if np.fmax.reduce(values, None) >= LARGEST_EXACT or np.fmin.reduce(values, None) <= -LARGEST_EXACT:
+        raise ValueError(
+            f"{name} holds numbers beyond 2**53, where different codes would round to the same float; give such "
+            "columns of a frame a text or category dtype, or number the codes with np.unique(..., return_inverse=True)"
+        )
 
 
 def _objects_as_floats(array: np.ndarray, name: str) -> np.ndarray:

@@ -13,7 +13,8 @@ from ..data import Matrix, as_floats, as_matrix, frame_library, summarize
 from ..data.categories import coded, numbering_of
 from ..data.columns import Column, columns_of
 from ..data.dates import Clock
-from ..data.refilling import LARGEST_EXACT, Fill, refilled
+from ..data.refilling import Fill, refilled
+from ..data.values import LARGEST_EXACT
 from ..runtime import FLOAT32, FLOAT64, require_memory
 from ..spelling import listed
 

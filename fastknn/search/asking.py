@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Matrix, align_columns, as_rows, summarize_rows, with_codes, with_codes_of
+from ..data.values import check_codes_fit
 from ..metrics import Options, choose_arithmetic
 from ..runtime import Advance, check_amount, check_real, progress_bar, thread_count, unreported
 from .collectors import Collector, MatrixCollector, NearestCollector, WithinCollector
@@ -23,6 +24,8 @@ def as_searched(Y: Any, options: Options, name: str) -> Matrix:
     rows = as_rows(given, name, n_jobs=options.n_jobs)
     if rows is not Y:
         check_values_vary(rows, options, name)
+        if options.definition.compares_codes:
+            check_codes_fit(Y, rows.values, name)
     return rows
 
 
@@ -30,9 +33,11 @@ def as_queries(X: Any, rows: Matrix, options: Options) -> Matrix:
     """Check X, and give it the columns of the rows. Without an X, those are the queries."""
     if X is None or X is rows:
         return rows
-    if options.definition.takes_categories:
-        X = with_codes_of(X, rows)
-    return align_columns(as_rows(X, "X", allow_1d=True, n_jobs=options.n_jobs), rows)
+    given = with_codes_of(X, rows) if options.definition.takes_categories else X
+    queries = as_rows(given, "X", allow_1d=True, n_jobs=options.n_jobs)
+    if options.definition.compares_codes and queries is not X:
+        check_codes_fit(X, queries.values, "X")
+    return align_columns(queries, rows)
 
 
 def within(radius: Any, options: Options) -> Within:

@@ -204,3 +204,19 @@ def test_a_few_very_long_rows_take_memory_in_proportion(dtype):
         )  # Padding to 64 rows would take 256 bytes a value.
     finally:
         tracemalloc.stop()
+
+
+def test_neighbours_as_a_table_leave_out_the_empty_slots():
+    found = fk.kneighbors([[1, None], [4, 2], [None, 9]], k=2, rescale=False)
+    table = found.to_table(["a", "b", "c"])
+    assert {name: column.tolist() for name, column in table.columns.items()} == {
+        "query": ["a", "b", "b", "c"],
+        "rank": [1, 1, 2, 1],
+        "neighbor": ["b", "a", "c", "b"],
+        "distance": [3, 3, 7, 7],
+        "overlap": [1, 1, 1, 1],
+    }
+    with pytest.raises(ValueError, match="one for each of the 3 queries"):
+        found.to_table(["a"])
+    with pytest.raises(ValueError, match="row 2 of Y has no label"):
+        found.to_table(neighbor_labels=["a"])

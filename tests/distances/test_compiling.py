@@ -134,7 +134,7 @@ def test_numba_still_has_each_private_name_that_the_kernels_use():
         core.cpu.CPUTargetOptions.forceinline core.cpu.CPUTargetOptions.no_cfunc_wrapper
         core.cpu.CPUTargetOptions.no_cpython_wrapper core.cpu.CPUContext.get_executable
         core.codegen.JITCodeLibrary._optimize_functions core.codegen.JITCodeLibrary._optimize_final_module
-        core.codegen.JITCodeLibrary._finalize_final_module core.codegen.JITCPUCodegen._module_pass_manager
+        core.codegen.JITCodeLibrary._finalize_final_module
         config.BOUNDSCHECK config.CACHE_DIR config.CPU_FEATURES config.DISABLE_JIT config.OPT
     """
     moved = []

@@ -186,3 +186,18 @@ def test_rows_packed_in_passing_equal_those_of_an_index(metric, dtype, make, gap
         found = check_neighbors(X, Y, k=9, **metric)
         assert_same(fk.Index(Y, **metric).kneighbors(X, k=9), found)
         assert_same(fk.kneighbors(X, to_sparse(Y), k=9, **metric), found)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("name", "dtype"), [("pearson", np.float32), ("cosine", np.float64)])
+def test_skipping_gaps_changes_no_bit_across_squares_and_chunks(name, dtype, chosen):
+    for rows, columns in (5, 1), (31, 63), (33, 64), (64, 65), (70, 200):
+        Y = awkward(floats(rows, columns, dtype=dtype))
+        Y[2, 0] = np.nan
+        for inputs in (Y,), (floats(35, columns, dtype=dtype), Y):
+            search = partial(check_neighbors, *inputs, k=rows, metric=name, missing="skip", n_jobs=2)
+            with forced(strategy="gap skipping", task_cycles=1):
+                found = search()
+            with forced(strategy="dense"):
+                assert_same(found, search())
+    assert "gap skipping" in chosen

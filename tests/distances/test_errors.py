@@ -245,3 +245,22 @@ def test_clicks_are_refused_until_missing_is_given(form, stray, metric):
             search(form(clicks), metric=metric)
     for missing in "zero", "skip":
         check_neighbors(form(clicks), k=3, metric=metric, missing=missing)
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, list, pd.DataFrame, lambda rows: pd.DataFrame(rows, dtype="Int64")]
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_codes_that_floats_would_merge_are_refused(form, sign):
+    codes = [[sign * (2**60 + 1), 5], [sign * (2**60 + 2), 5]]
+    for inputs in (form(codes),), (form(codes), [[1, 5]]):
+        with pytest.raises(ValueError, match=r"X holds numbers beyond 2\*\*53.*category"):
+            fk.pairwise_distances(*inputs, metric="hamming")
+    assert fk.pairwise_distances(pd.DataFrame(codes, dtype="category"), metric="hamming")[0, 1] == 0.5
+
+
+def test_sparse_counts_are_refused_under_jaccard_until_missing_is_given():
+    counts = to_sparse([[1, 2, N, N, N], [N, 3, 1, 4, 2], [2, 1, N, N, N]])
+    with pytest.raises(ValueError, match=r'counts as 1.*missing="zero"'):
+        fk.pairwise_distances(counts, metric="jaccard")
+    assert fk.pairwise_distances(counts, metric="jaccard", missing="zero")[0] == pytest.approx([0, 0.8, 0])

@@ -67,10 +67,10 @@ def test_ctrl_c_stops_every_engine_within_a_second():
         X[X < 0.2] = np.nan
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGPROF, signal.default_int_handler)
-        for engine, n_jobs in [("dense", 1), ("dense", 2), ("panel", 2), ("scatter", 2)]:
+        for engine, n_jobs in [("dense", 1), ("dense", 2), ("panel", 2), ("scatter", 2), ("tree", 2)]:
             with forced(strategy=engine):
-                expected = fk.kneighbors(X[:50], metric="pearson").indices
-                index = fk.Index(X, metric="pearson", n_jobs=n_jobs)
+                expected = fk.kneighbors(X[:50]).indices
+                index = fk.Index(X, n_jobs=n_jobs)
                 due = time.process_time() + 0.5
                 signal.setitimer(signal.ITIMER_PROF, 0.5)
                 try:
@@ -78,10 +78,10 @@ def test_ctrl_c_stops_every_engine_within_a_second():
                 except KeyboardInterrupt:
                     time.sleep(0.1)
                     print((time.process_time() - due) / n_jobs)
-                assert (fk.kneighbors(X[:50], metric="pearson").indices == expected).all()
+                assert (fk.kneighbors(X[:50]).indices == expected).all()
     """
     delays = [float(line) for line in run_python(code).split()]
-    assert len(delays) == 4
+    assert len(delays) == 5
     assert max(delays) < 1
 
 

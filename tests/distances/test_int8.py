@@ -129,3 +129,12 @@ def test_it_is_left_out_where_its_candidates_would_not_fit(monkeypatch):
     for usable, fits in (2**34, True), (2**28, False):
         monkeypatch.setattr(int8, "usable_memory", lambda usable=usable: usable)
         assert (int8._cycles(search, 32, 16) < np.inf) == fits
+
+
+@metrics("euclidean", "dot")
+def test_sums_of_the_largest_bytes_do_not_overflow(metric):
+    Y = np.sign(floats(60, 700, gaps=0, dtype=np.float32)) * np.float32(0.7)
+    Y[:4], Y[4:8] = 0.7, -0.7
+    Y[8:12, :64] = 0.7
+    assert_no_bound_is_too_high(Y, **metric)
+    assert_no_bound_is_too_high(Y * (np.arange(700) < 40), **metric)

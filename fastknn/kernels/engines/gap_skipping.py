@@ -15,7 +15,7 @@ from ..simd.tracing import traced
 from ..summing import Shared
 from .arguments import KernelArgs, bottom_before
 from .dense import Visits
-from .interleaved import Panels, load_panel, load_row
+from .interleaved import Panels, load_panel, load_row, offset_of
 from .offering import any_in_reach, offer
 from .storage import lanes_of, zero_sum
 
@@ -131,9 +131,15 @@ def _step(
     left: Lanes,
     column: Lanes,
 ) -> list:
-    x, stepped = load_row(own.values, row, 0, column), []
+    n_lanes, stepped = lanes_of(own.values.dtype), []
+    x = (
+        own.values.starting_at(offset_of(own.values, row, 0, n_lanes))
+        .load(column * n_lanes)
+        .repeated(n_lanes)
+    )
     for panel, cell in enumerate(partial):
-        y = load_panel(others.values, left + panel * x.count, column)
+        start = offset_of(others.values, left + panel * n_lanes, 0, n_lanes)
+        y = others.values.starting_at(start).load(column * n_lanes, n_lanes)
         totals = metric.own_step(cell[: metric.n_totals], y, Shared())
         cross = () if with_cross is None else metric.cross_step(cell[metric.n_totals :], x, y, Shared())
         stepped.append([*totals, *cross])

@@ -1,6 +1,7 @@
 """`Memory`: how traced code reads and writes an array."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +51,13 @@ class Memory:
                 self._context.call_conv.return_user_exc(builder, IndexError, ("vector is out of bounds",))
         address = builder.gep(self._data, [first.value], inbounds=True)
         return builder.bitcast(address, llvm_type(self.dtype, count).as_pointer())
+
+    def starting_at(self, offset: Lanes) -> "Memory":
+        """Return the flat rest of the array. A loop over it then needs one addition for an address, not two."""
+        rest = copy(self)
+        rest._data = BUILDER.get().gep(self._data, [offset.value], inbounds=True)
+        rest.size = self.size - offset
+        return rest
 
     def load(self, offset: Offset, count: int = 1) -> Lanes:
         return Lanes(BUILDER.get().load(self._address(offset, count), align=1), self.dtype, count)

@@ -59,6 +59,8 @@ class Metric(_Parameters):
     """The default of `missing` when recommending."""
     takes_categories = False
     """Whether a frame may hold text and categories, which then arrive as whole numbers."""
+    compares_codes = False
+    """Whether it asks only if two values are equal, so that none may be rounded."""
     needs_bounds = False
     """Whether `Options.bounds` must be found from Y."""
     compares_ranks = False

@@ -13,6 +13,7 @@ class Hamming(Mean):
     """Its one sum is a count."""
 
     name = "hamming"
+    compares_codes = True
     exact_on_grid = True
     step_cycles = 1.0
 

@@ -39,7 +39,7 @@ INT16_EXTRA = 0.2
 COUNT_WORD = 1.5
 LISTED_STEP, TRANSPOSE, LISTED_ROW = 4, 2, 6
 """With a single vector of sums, each step waits for the last."""
-SKIPPING_STEP, SKIPPING_COLUMN, SKIPPING_VECTOR = 1.7, 0.1, 40
+SKIPPING_STEP, SKIPPING_COLUMN, SKIPPING_VECTOR = 1.9, 0.12, 40
 """For a column that a row has, for any column and sum, and for putting the sums together."""
 STORE_DOWN, STORE_ANYWHERE = 5, 50
 """For one pair of a matrix that is not stored with a run of others: down a column, or at both ends in any order."""
