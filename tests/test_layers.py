@@ -89,7 +89,7 @@ def private_names_defined_in(folder):
     names |= {
         node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
     }
-    return {name for name in names if re.match("_[a-z]", name)} - {"_replace", "_make", "_asdict"}
+    return {name for name in names if re.match("_[a-z]", name)} - {"_replace", "_make", "_asdict", "_fields"}
 
 
 @pytest.mark.parametrize("layer", LAYERS)

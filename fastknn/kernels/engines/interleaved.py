@@ -38,7 +38,7 @@ class Coding(NamedTuple):
     fills: Any
 
 
-def offset_of(array: Any, position: Lanes, place: Lanes, n_lanes: int, per_lane: int = 1) -> Lanes:
+def offset_of(array: Any, position: Lanes, place: Lanes | int, n_lanes: int, per_lane: int = 1) -> Lanes:
     """Return where a row's step or word starts, in an array of shape (panels, places, lanes · per_lane)."""
     return ((position // n_lanes * array.shape[1] + place) * n_lanes + position % n_lanes) * per_lane
 
