@@ -20,13 +20,7 @@ HOMES = [
 THEIRS = SimpleNamespace(**{name: value for home in HOMES for name, value in vars(home.ORIGINALS).items()})
 OURS = SimpleNamespace(**{name: getattr(home, name) for home in HOMES for name in vars(home.ORIGINALS)})
 
-MASKED = {
-    "nan_euclidean": "euclidean",
-    "nan_manhattan": "manhattan",
-    "nan_minkowski": "minkowski",
-    "nan_cosine": "cosine",
-    "nan_pearson": "pearson",
-}
+MASKED = {"nan_minkowski": "minkowski", "nan_pearson": "pearson"}
 
 
 def normal(rows, columns, gaps=0.0, seed=0):

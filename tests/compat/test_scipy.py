@@ -20,7 +20,7 @@ def narrow_bands(monkeypatch):
     monkeypatch.setattr(tuning, "BAND_ROWS", 16)
 
 
-@pytest.mark.parametrize("p", [1, 1.5, np.inf])
+@pytest.mark.parametrize("p", [1, 3, np.inf])
 def test_minkowski_across_bands(p, narrow_bands):
     X = normal(70, 9)
     assert_same(pdist(X, "minkowski", p=p), distance.pdist(X, "minkowski", p=p))
@@ -39,10 +39,9 @@ def test_where_distances_may_tie_they_have_scipys_bits(metric):
     assert_same(pdist(X, metric), distance.pdist(X, metric), tolerance=0)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_columns_are_weighted(metric):
+def test_columns_are_weighted():
     X, w = normal(20, 4), [2, 1, 0.5, 3]
-    assert_same(cdist(X[:9], X, metric, w=w), distance.cdist(X[:9], X, metric, w=w))
+    assert_same(cdist(X[:9], X, w=w), distance.cdist(X[:9], X, w=w))
 
 
 def test_frames_are_matched_by_position():

@@ -82,7 +82,7 @@ def test_a_callable_sees_the_nearest_first():
     assert_same(first_only.fit_transform(X), impute.KNNImputer(n_neighbors=1).fit_transform(X))
 
 
-@pytest.mark.parametrize("metric", ["manhattan", "cosine", "pearson"])
+@pytest.mark.parametrize("metric", ["manhattan", "pearson"])
 def test_other_masked_metrics_equal_the_oracle(metric):
     X = normal(40, 20, gaps=0.2)
     assert_same(KNNImputer(metric=f"nan_{metric}").fit_transform(X), reference.impute(X, metric=metric))

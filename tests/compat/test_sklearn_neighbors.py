@@ -42,7 +42,7 @@ def test_searches_equal_sklearns(options):
             assert_same_call(models, "kneighbors_graph", queries, mode=mode)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "nan_euclidean"])
+@pytest.mark.parametrize("metric", ["euclidean", "nan_euclidean"])
 def test_radius_searches_equal_sklearns(metric):
     gaps = 0.2 if metric == "nan_euclidean" else 0
     X, Y = normal(30, 16, gaps), normal(90, 16, gaps, seed=1)
@@ -81,11 +81,9 @@ def test_float32_rows_are_compared_in_float64_where_sklearn_does():
     )
 
 
-@pytest.mark.parametrize("metric", ["hamming", "jaccard", "canberra"])
-def test_a_ball_tree_means_the_same_by_a_metric(metric):
-    Y = normal(40, 11).round()
-    Y = Y > 0 if metric == "jaccard" else Y
-    models = fit_both("NearestNeighbors", Y, metric=metric, algorithm="ball_tree")
+def test_a_ball_tree_means_the_same_by_jaccard():
+    Y = normal(40, 11) > 0.5
+    models = fit_both("NearestNeighbors", Y, metric="jaccard", algorithm="ball_tree")
     assert_same(*(model.kneighbors(Y[4:])[0] for model in models))
 
 

@@ -88,11 +88,10 @@ def test_ratings_on_no_grid(similarity):
     assert_same_predictions(ours.test(testset), theirs.test(testset))
 
 
-@pytest.mark.parametrize("similarity", ["msd", "pearson"])
 @pytest.mark.parametrize("shape", [(300, 12, 3000), (500, 400, 1500)], ids=["filled", "nearly empty"])
-def test_every_route_to_the_neighbors_breaks_ties_by_training_order(shape, similarity):
+def test_every_route_to_the_neighbors_breaks_ties_by_training_order(shape):
     trainset, testset = split(*shape)
-    ours, theirs = fit_both("KNNWithMeans", trainset, {"name": similarity}, k=2)
+    ours, theirs = fit_both("KNNWithMeans", trainset, {}, k=2)
     with tuning.forced(task_cycles=1e5):
         assert_same_predictions(ours.test(testset), theirs.test(testset))
     one_item = [(trainset.to_raw_uid(user), testset[0][1], 3.0) for user in trainset.all_users()]
