@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import fastknn
+from fastknn import cluster, compat
 from fastknn.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -35,3 +37,10 @@ def test_python_blocks_run(page, tmp_path, monkeypatch):
         code = compile("\n" * text.count("\n", 0, block.start(3)) + block[3], page, "exec")
         if not block[1]:
             exec(code, namespace)
+
+
+@pytest.mark.parametrize("package", [fastknn, cluster, compat], ids=lambda package: package.__name__)
+def test_the_api_reference_has_every_public_name(package):
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.rst"))
+    listed = re.findall(r"^\.\. auto\w+:: (?:[\w.]+\.)?(\w+)$", pages, re.MULTILINE)
+    assert not set(package.__all__) - set(listed)

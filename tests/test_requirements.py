@@ -15,9 +15,8 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_code_checks_the_minimums_that_pyproject_states():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    extras = [
-        lines for name, lines in project["optional-dependencies"].items() if name not in ("dev", "bench")
-    ]
+    tools = "dev", "bench", "docs"
+    extras = [lines for name, lines in project["optional-dependencies"].items() if name not in tools]
     stated = {re.sub(r"\[.*\]", "", line) for lines in [project["dependencies"], *extras] for line in lines}
     assert stated == {f"{name}>={oldest}" for name, oldest in OLDEST.values()}
 
