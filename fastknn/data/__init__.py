@@ -1,4 +1,9 @@
-"""Any input as checked dense or compressed rows, with a summary of their values."""
+"""Any input as checked dense or compressed rows, with a summary of their values.
+
+`inputs.as_rows` turns arrays, `sparse` matrices and `frames` into the kinds of `matrix`, or leaves a large file
+`mapped`. `categories` and `dates` turn other columns into numbers, and `refilling` puts filled values back in their
+dtypes. `summary`, `moments` and `bounds` say what the values are like, and `table` is the result of the models.
+"""
 
 from .bounds import bounds_from, column_extremes
 from .categories import Ranks, has_categories, with_codes, with_codes_of

@@ -1,4 +1,8 @@
-"""What each metric is, the options that choose one, and the arithmetic that it then needs."""
+"""What each metric is, the options that choose one, and the arithmetic that it then needs.
+
+`options` checks a call's keywords, and finds its metric in the `registry` of the classes in `definitions`.
+`arithmetic` fits that metric to a summary of the `values`, and settles the precision of its sums.
+"""
 
 from ..lazy import attach
 

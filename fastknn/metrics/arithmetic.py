@@ -1,4 +1,4 @@
-"""Which sums to take, in what precision, and whether any pair may need the slow path.
+"""Which sums to take, in what precision, and whether any pair may need the fallback.
 
 A pair's bits may depend on Y, the options and the query row, never on the rest of the batch. So Y
 alone settles how inexact sums are rounded, and a batch picks among engines only where they agree.
@@ -70,7 +70,7 @@ class Arithmetic:
 def choose_arithmetic(
     options: Options, n_columns: int, queries: Summary, rows: Summary, dense: bool | None = None
 ) -> Arithmetic:
-    """Settle the arithmetic of a search, however it is threshold into tiles.
+    """Settle the arithmetic of a search, however it is cut into tiles.
 
     If the rows are only some of Y, `dense` says what all of it is.
     """

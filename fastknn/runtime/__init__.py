@@ -1,4 +1,8 @@
-"""Threads, memory, the machine, checks of arguments, and every block size."""
+"""Threads, memory, the machine, checks of arguments, and every block size.
+
+All parallel work goes through `threads.run_tasks`. `machine` tells how many cores and how much memory may be used,
+`memory` refuses a result that cannot fit, and `tuning` holds the block sizes and the way for tests to overrule them.
+"""
 
 from .arrays import (
     BYTE,

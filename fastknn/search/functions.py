@@ -125,7 +125,7 @@ def kneighbors(X: Any, Y: Any = None, *, k: int = 10, **options: Unpack[Distance
     Parameters
     ----------
     X, Y, **options
-        As for `pairwise_distances`. Without Y, the rows of X meet each other and none is its own neighbour.
+        As for `pairwise_distances`. Without Y, X is searched, and no row is its own neighbour.
     k : int, default 10
 
     Returns

@@ -92,7 +92,7 @@ class Index:
         Parameters
         ----------
         X : array-like, sparse matrix or frame of shape (queries, columns) or (columns,), optional
-            Without it, Y's rows meet each other, and none is its own neighbour.
+            Without it, Y's rows are the queries, and none is its own neighbour.
         k : int
         allowed : bool array-like of shape (rows,), optional
             Only these rows of Y may be neighbours.

@@ -175,23 +175,23 @@ MODELS = [{}, {"weights": "similarity"}, {"by": "user"}]
 @pytest.mark.parametrize("rated", [2, 40])
 @pytest.mark.parametrize("step", [0.5, 1e-9])
 def test_long_catalogues_are_ranked_as_a_full_sort_would(n, rated, step):
-    """Few votes and many, with ties and without, across the runs in which scores are screened."""
+    """Few votes and many, with ties and without, across the runs in which scores are tested against a threshold."""
     rng, shape = np.random.default_rng(n), (6, 1500)
-    voters, ballots = (
+    voters, votes = (
         np.where(rng.random(size) < fill, np.round(rng.normal(size=size) / step) * step, N)
         for size, fill in (((6, 50), rated / 50), ((50, 1500), 0.1))
     )
-    barred = np.where(rng.random(shape) < 0.2, 1.0, N)
-    voting, voted, barring = (Dense(X.shape, X).compressed() for X in (voters, ballots, barred))
+    excluded = np.where(rng.random(shape) < 0.2, 1.0, N)
+    voting, voted, excluding = (Dense(X.shape, X).compressed() for X in (voters, votes, excluded))
     ranker = Ranker(voted, Popularity.of(voted))
     catalog = ranker.catalog
-    best = ranker.best(entries_of(voting), barring, n, catalog)
+    best = ranker.best(entries_of(voting), excluding, n, catalog)
     for person in range(6):
-        terms = voters[person, :, None] * ballots
+        terms = voters[person, :, None] * votes
         scores = np.nansum(terms, axis=0)
         scores[np.isnan(terms[voters[person] > 0]).all(axis=0) & (scores > 0)] = 0
         order = np.lexsort((catalog.popularity_rank, -scores))
-        expected = order[np.isnan(barred[person, order])][:n]
+        expected = order[np.isnan(excluded[person, order])][:n]
         np.testing.assert_array_equal(best.items[person], expected)
         np.testing.assert_allclose(best.scores[person], scores[expected], atol=1e-12)
 

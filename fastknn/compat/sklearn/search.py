@@ -42,7 +42,7 @@ class SearchMixin(DropInMixin):
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Return the nearest rows' distances and indices, of shape (queries, n_neighbors), as the original does.
 
-        Without X, the fitted rows meet each other. Rows at an undefined distance come last, with NaN.
+        Without X, the fitted rows are the queries. Rows at an undefined distance come last, with NaN.
         """
 
         def ours() -> Any:
@@ -220,8 +220,8 @@ def _name_undefined(indices: np.ndarray, skips_own: bool) -> None:
     listed = indices[short]
     # Rows 0 to k always suffice. One more column takes the -1s and all later rows.
     taken = np.zeros((len(short), k + 2), bool)
-    barred = np.column_stack([listed, short]) if skips_own else listed
-    np.put_along_axis(taken, np.minimum(barred, k + 1), True, axis=1)
+    excluded = np.column_stack([listed, short]) if skips_own else listed
+    np.put_along_axis(taken, np.minimum(excluded, k + 1), True, axis=1)
     free = np.argsort(taken[:, :-1], axis=1, kind="stable")
     indices[short] = np.where(
         listed < 0, np.take_along_axis(free, np.cumsum(listed < 0, axis=1) - 1, axis=1), listed

@@ -1,1 +1,5 @@
-"""Searches in tiles: because the rows are in a file or on a cluster, or the result goes out in blocks."""
+"""Searches in tiles: because the rows are in a file or on a cluster, or the result goes out in blocks.
+
+`tiles` gives their order. `mapped` runs them on threads, and `remote` states them for a cluster; both leave a tile of
+a self-join to `across`. `blocks` writes the matrices that no kernel can write in place.
+"""
