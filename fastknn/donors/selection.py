@@ -1,8 +1,9 @@
 """Find, for cells of a matrix, the k nearest rows among those that have the cell's column: its donors.
 
-The distances come from an `Index` by the cheapest of four routes, which all give the same picks:
+The distances come from an `Index` by the cheapest of five routes, which all give the same picks:
 
 - mostly filled data: a shortlist of each row's nearest rows settles nearly every cell;
+- gaps that come in groups, so that a row's nearest lack the same column: a search among the rows that have it;
 - many rows but few possible donors, as for one person's items: measure from the donors' side;
 - rows that share a column with few others: only the defined distances, compressed;
 - otherwise: full blocks of distances.
@@ -12,7 +13,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,7 @@ from ..kernels.scoring.selection import (
 )
 from ..runtime import aligned_zeros, run_tasks, spans, thread_count, tuning
 from ..search import Index
+from .cells import ByQuery, Requested
 
 # Full rows with no more distances than this, for each indexed value, are too cheap to be worth avoiding.
 FULL_PAIRS_PER_VALUE = 32
@@ -49,17 +50,8 @@ _COMMON = 1 / 8
 _SAVING = 8
 _LONGEST_SHORTLIST = 512
 _LONGER_FOR_TIES = 4
-
-
-class Requested(NamedTuple):
-    """Cells that need donors, as arrays of shape (cells,), sorted by query."""
-
-    positions: np.ndarray  # In the caller's order.
-    queries: np.ndarray
-    columns: np.ndarray
-
-    def take(self, key: np.ndarray | slice) -> "Requested":
-        return Requested(self.positions[key], self.queries[key], self.columns[key])
+# A search for each column pays if it serves at least so many queries, and a query takes part in at most so many.
+_QUERIES_PER_SEARCH, _SEARCHES_PER_QUERY = 32, 8
 
 
 Consumer = Callable[[Requested, Selection], None]
@@ -133,9 +125,26 @@ class Donors:
             # Rounded as the distances are, so that every route cuts at the same one.
             limit = float(np.result_type(asking.values, self.rows.values).type(limit))
         search = _Search(self, asking, queries is None, max(1, min(k, self.longest)), limit, consume)
-        for route in (search.from_donors, search.from_shortlists, search.from_lists, search.from_blocks):
+        for route in (
+            search.from_donors,
+            search.from_shortlists,
+            search.from_columns,
+            search.from_lists,
+            search.from_blocks,
+        ):
             if len(requested.positions):
                 requested = route(requested)
+
+    @property
+    def is_mostly_filled(self) -> bool:
+        return len(self.postings.values) >= _COMMON * len(self.rows) * len(self.postings)
+
+    @cached_property
+    def first_alike(self) -> np.ndarray:
+        """For each column, the first that the same rows have."""
+        firsts: dict[bytes, int] = {}
+        postings = np.split(self.postings.columns, self.postings.starts[1:-1])
+        return np.array([firsts.setdefault(rows.tobytes(), column) for column, rows in enumerate(postings)])
 
     @cached_property
     def entry_of(self) -> np.ndarray:
@@ -164,29 +173,6 @@ class Donors:
         return lengths
 
 
-class _Group(NamedTuple):
-    """Requested cells, with their distinct queries and where each one's cells begin."""
-
-    requested: Requested
-    queries: np.ndarray
-    starts: np.ndarray
-
-    @staticmethod
-    def of(requested: Requested) -> "_Group":
-        firsts = np.flatnonzero(np.diff(requested.queries, prepend=-1))
-        return _Group(requested, requested.queries[firsts], np.append(firsts, len(requested.queries)))
-
-    def part(self, span: slice) -> "_Group":
-        starts = self.starts[span.start : span.stop + 1]
-        return _Group(
-            self.requested.take(slice(starts[0], starts[-1])), self.queries[span], starts - starts[0]
-        )
-
-    def slots(self) -> np.ndarray:
-        """Return the position of each cell's query among the distinct ones."""
-        return np.repeat(np.arange(len(self.queries), dtype=np.int32), np.diff(self.starts))
-
-
 @dataclass(frozen=True)
 class _Search:
     """One call of `Donors.select`. Each route settles the cells that suit it and returns the others."""
@@ -200,7 +186,7 @@ class _Search:
 
     def from_donors(self, requested: Requested) -> Requested:
         """Use the symmetry of distances, when the cells' columns hold far fewer rows than are asking."""
-        donors, n_queries = self.donors, int(np.count_nonzero(np.diff(requested.queries))) + 1
+        donors, n_queries = self.donors, requested.n_queries
         most = min(n_queries // 2, tuning.PAIRS_FROM_DONORS // len(donors.rows))
         if self.queries is not donors.rows or donors.lengths[requested.columns].max() > most:
             return requested
@@ -210,7 +196,7 @@ class _Search:
         rows = np.flatnonzero(lends).astype(np.int32)
         if len(rows) > most:
             return requested
-        group, distances = _Group.of(requested), donors.index.distances(take_rows(donors.rows, rows)).T
+        group, distances = ByQuery.of(requested), donors.index.distances(take_rows(donors.rows, rows)).T
         for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // max(len(rows), 1)):
             part = group.part(span)
             starts = np.arange(len(part.queries) + 1) * len(rows)
@@ -221,14 +207,14 @@ class _Search:
     def from_shortlists(self, requested: Requested) -> Requested:
         """Look for common columns among each query's nearest rows, rather than among all their postings."""
         donors, n_rows = self.donors, len(self.donors.rows)
-        if not donors.has_shortlists or len(donors.postings.values) < _COMMON * n_rows * len(donors.postings):
+        if not (donors.has_shortlists and donors.is_mostly_filled):
             return requested
         lengths = donors.lengths[requested.columns]
         common = lengths >= _COMMON * n_rows
         fill = lengths.min(where=common, initial=n_rows) / n_rows
         # The expected need, and four standard deviations more.
         depth = math.ceil((self.k + 4 * math.sqrt(self.k * (1 - fill)) + 2) / fill)
-        group = _Group.of(requested if common.all() else requested.take(common))
+        group = ByQuery.of(requested if common.all() else requested.take(common))
         # A query with a rare column gets measured twice, which only long scans for its others can repay.
         repaid = common.all() or lengths.sum(where=common) > 4 * n_rows * len(group.queries)
         if depth > min(_LONGEST_SHORTLIST, n_rows // _SAVING) or not repaid:
@@ -239,16 +225,34 @@ class _Search:
         for length in (depth, longer) if donors.stride and longer > depth else (depth,):
             unsettled[:] = False
             for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // length):
-                self._select_from_shortlists(group.part(span), length, unsettled)
+                unsettled[self._select_from_shortlists(group.part(span), length)] = True
             if not unsettled.any():
                 break
-            group = _Group.of(group.requested.take(unsettled[group.requested.positions]))
+            group = ByQuery.of(group.requested.take(unsettled[group.requested.positions]))
         unsettled[requested.positions[~common]] = True
         return requested.take(unsettled[requested.positions])
 
+    def from_columns(self, requested: Requested) -> Requested:
+        """Search only the rows that have a column, once for all the columns that the same rows have."""
+        donors = self.donors
+        # The k nearest alone would not show the scramble the whole of a tie.
+        if donors.stride or not (donors.has_shortlists and donors.is_mostly_filled):
+            return requested
+        alike, order = sorted_with_order(donors.first_alike[requested.columns])
+        starts, n_queries = np.flatnonzero(np.diff(alike, prepend=-1)), requested.n_queries
+        if n_queries < _QUERIES_PER_SEARCH * len(starts):
+            return requested
+        groups = [ByQuery.of(requested.take(cells)) for cells in np.split(order, starts[1:])]
+        if sum(len(group.queries) for group in groups) > _SEARCHES_PER_QUERY * n_queries:
+            return requested
+        for column, group in zip(alike[starts], groups, strict=True):
+            for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // self.k):
+                self._select_from_shortlists(group.part(span), self.k, donors.entry_of[:, column] >= 0)
+        return requested.take(slice(0))
+
     def from_lists(self, requested: Requested) -> Requested:
         """Fetch only the defined distances of the queries that share a column with few rows."""
-        donors, group = self.donors, _Group.of(requested)
+        donors, group = self.donors, ByQuery.of(requested)
         few = len(group.queries) * len(donors.rows) <= FULL_PAIRS_PER_VALUE * donors.rows.values.size
         if few or donors.index.options.min_overlap == 0:
             return requested
@@ -256,7 +260,7 @@ class _Search:
         reach = row_sums(queries, donors.column_reach[queries.columns]).astype(np.int64)
         is_sparse = reach * _SAVING <= len(donors.rows)
         chosen = np.repeat(is_sparse, np.diff(group.starts))
-        group = _Group.of(requested.take(chosen))
+        group = ByQuery.of(requested.take(chosen))
         for span in spans_by_cost(reach[is_sparse], tuning.PAIRS_PER_BATCH):
             part = group.part(span)
             near = donors.index.radius_neighbors(take_rows(self.queries, part.queries), radius=self.limit)
@@ -267,7 +271,7 @@ class _Search:
         return requested.take(~chosen)
 
     def from_blocks(self, requested: Requested) -> Requested:
-        group, postings = _Group.of(requested), self.donors.pattern
+        group, postings = ByQuery.of(requested), self.donors.pattern
 
         def select(first: int, block: np.ndarray) -> None:
             part, work = group.part(slice(first, first + len(block))), self._workspace(block.dtype)
@@ -278,7 +282,7 @@ class _Search:
         self.donors.index.map_distances(take_rows(self.queries, group.queries), select)
         return requested.take(slice(0))
 
-    def _select_from_lists(self, group: _Group, lists: Entries) -> None:
+    def _select_from_lists(self, group: ByQuery, lists: Entries) -> None:
         def select(requested: Requested, slots: np.ndarray) -> None:
             dtype = lists.values.dtype
             spread, work = np.full(len(self.donors.rows), np.nan, dtype), self._workspace(dtype)
@@ -290,18 +294,23 @@ class _Search:
 
         self._on_threads(group, select)
 
-    def _select_from_shortlists(self, group: _Group, depth: int, unsettled: np.ndarray) -> None:
-        index, entry_of = self.donors.index, self.donors.entry_of
+    def _select_from_shortlists(
+        self, group: ByQuery, depth: int, allowed: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return the positions of the cells whose shortlist ran out."""
+        index, entry_of, unsettled = self.donors.index, self.donors.entry_of, [np.empty(0, np.intp)]
         if (
             self.is_self_join
             and 2 * len(group.queries) > len(self.queries) <= tuning.PAIRS_PER_BATCH // depth
         ):
             # Among all the rows, each pair is measured only once.
-            distances, nearest = (field[group.queries] for field in index.kneighbors(k=depth)[:2])
+            distances, nearest = (
+                field[group.queries] for field in index.kneighbors(k=depth, allowed=allowed)[:2]
+            )
         else:
             own = group.queries if self.is_self_join else None
             distances, nearest, _ = index.kneighbors(
-                take_rows(self.queries, group.queries), k=depth, exclude=own
+                take_rows(self.queries, group.queries), k=depth, allowed=allowed, exclude=own
             )
 
         def select(requested: Requested, slots: np.ndarray) -> None:
@@ -311,14 +320,15 @@ class _Search:
                 )
                 settled = picks.counts >= 0
                 if not settled.all():
-                    unsettled[chunk.positions[~settled]] = True
+                    unsettled.append(chunk.positions[~settled])
                     chunk, picks = chunk.take(settled), Selection(*(field[settled] for field in picks))
                 if settled.any():
                     self.consume(chunk, picks)
 
         self._on_threads(group, select)
+        return np.concatenate(unsettled)
 
-    def _on_threads(self, group: _Group, select: Callable[[Requested, np.ndarray], None]) -> None:
+    def _on_threads(self, group: ByQuery, select: Callable[[Requested, np.ndarray], None]) -> None:
         slots, n_threads = group.slots(), self.donors.n_threads
         tasks = list(spans(len(slots), tuning.CELLS_PER_TASK))
         run_tasks(lambda span: select(group.requested.take(span), slots[span]), tasks, n_threads)

@@ -20,8 +20,9 @@ from ..metrics import Options
 from ..runtime import check_choice
 from ..search import Index
 from ..spelling import option, option_name
+from .cells import Requested
 from .majority import winners
-from .selection import Donors, Requested
+from .selection import Donors
 
 WeightsName = Literal["similarity", "uniform", "distance"]
 WEIGHTS = get_args(WeightsName)

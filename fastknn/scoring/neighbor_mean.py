@@ -9,7 +9,8 @@ from ..data import Compressed
 from ..data.compressed import take_rows, transposed
 from ..data.table import Table
 from ..data.ties import STRIDE
-from ..donors.selection import Donors, Requested
+from ..donors.cells import Requested
+from ..donors.selection import Donors
 from ..donors.weighting import Weighting
 from ..kernels.scoring.selection import Selection
 from ..metrics import Options

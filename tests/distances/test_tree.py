@@ -91,6 +91,14 @@ def test_every_option(name, gaps, options, chosen):
     assert "tree" in chosen
 
 
+def test_a_filter_that_bars_whole_boxes_spares_the_visits_to_them():
+    Y = floats(2100, 3, gaps=0)
+    index, X, allowed = fk.Index(Y), Y[:64] - [9, 0, 0], Y[:, 0] > np.median(Y[:, 0])
+    assert_changes_nothing("tree", partial(index.kneighbors, X, k=3, allowed=allowed))
+    n_leaves, _ = tree._count_visits(index._search(X, Nearest(3), allowed))
+    assert n_leaves < 2100 / 32 / 4
+
+
 def test_long_lists_and_a_radius():
     index, X = fk.Index(floats(900, 3, gaps=0)), floats(300, 3, gaps=0)
     for k in 70, 1000:

@@ -78,3 +78,14 @@ def test_bad_input_is_named():
         plain([[1, np.inf], [1, 2]])
     with pytest.raises(MemoryError, match="Predictor"):
         plain(sparse.csr_array((10**6, 10**7)))
+
+
+def test_the_flights_gaps_come_from_their_nearest_rows(real_data):
+    table = pd.read_parquet(real_data / "flights" / "flights.parquet").select_dtypes("number")[:6000]
+    X = (table / table.std().replace(0, 1)).to_numpy()
+    X += np.random.default_rng(0).normal(0, 1e-6, X.shape)  # So that no two donors tie.
+    filled = plain(X, k=5)
+    for row, column in np.argwhere(np.isnan(X))[::15]:
+        donors = X[~np.isnan(X[:, column])]
+        nearest = reference.kneighbors(X[row : row + 1], donors, k=5, min_overlap=1).indices[0]
+        assert filled[row, column] == pytest.approx(donors[nearest, column].mean())

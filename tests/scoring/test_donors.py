@@ -67,7 +67,7 @@ def routes(monkeypatch):
 
         monkeypatch.setattr(module._Search, f"from_{name}", watched)
 
-    for name in "donors", "shortlists", "lists", "blocks":
+    for name in "donors", "shortlists", "columns", "lists", "blocks":
         watch(name, getattr(module._Search, f"from_{name}"))
     return used
 
@@ -77,6 +77,13 @@ def mostly_filled():
     # Rows that lack the first column keep close together, so their shortlists hold no donor for it.
     X[:40] += 20
     X[:40, 0] = N
+    return X
+
+
+def gaps_in_groups():
+    X = sample(260, 8, fill=1)
+    X[:120] += 20
+    X[:80, :2] = X[40:120, 5] = N
     return X
 
 
@@ -90,7 +97,8 @@ def a_few_busy_rows():
     ("X", "columns", "expected"),
     [
         (sample(), None, {"blocks", "lists"}),
-        (mostly_filled(), None, {"shortlists", "blocks", "lists"}),
+        (mostly_filled(), None, {"shortlists", "columns"}),
+        (gaps_in_groups(), [0, 1, 5], {"columns"}),
         (a_few_busy_rows(), None, {"lists", "blocks"}),
         (sample(80, 12, fill=0.15), [1, 5], {"donors"}),
     ],
@@ -120,7 +128,9 @@ def test_every_route_picks_as_a_sort_does(routes, X, columns, expected, asking, 
     for (row, column), picks in zip(cells.T, found, strict=True):
         nearest = by_sorting(np.where(np.isnan(X[:, column]), N, D[row]), k, limit, stride)
         assert picks == [(nearest.tolist(), D[row, nearest].tolist())]
-    if (asking, limit) == ("others", np.inf):
+    if stride and "columns" in expected:
+        assert "columns" not in routes
+    elif (asking, limit) == ("others", np.inf):
         assert routes == expected
 
 

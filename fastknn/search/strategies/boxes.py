@@ -148,6 +148,16 @@ def tree_of(
     )
 
 
+def without_barred(tree: BuiltTree, allowed: np.ndarray, n_children: int) -> Boxes:
+    """Return the boxes, with those marked as empty that hold no allowed row."""
+    ids, first_ids = tree.side.ids, tree.boxes.first_ids.copy()
+    is_wanted = (allowed.take(ids) & (ids >= 0)).reshape(-1, tuning.LEAF_ROWS).any(axis=1)
+    for level in np.split(first_ids, tree.boxes.starts[1:]):
+        level[: len(is_wanted)][~is_wanted] = NO_ROW
+        is_wanted = (level != NO_ROW).reshape(-1, n_children).any(axis=1)
+    return tree.boxes._replace(first_ids=first_ids)
+
+
 def _pack_in_order(rows: Operand, order: np.ndarray, layout: Layout, n_threads: int) -> Panels:
     panels = layout.allocate(rows.n_positions)
 

@@ -98,7 +98,9 @@ class Tree(EngineStrategy):
         self.cycles = _cycles(
             search, search.rows.history.tree_visits.get(search.kind) or _visits_at_worst(search)
         )
-        self.vector, self.rows, self.boxes = _built(search, self.plan)
+        self.vector, self.rows, self.boxes = tree = _built(search, self.plan)
+        if search.allowed is not None and queries.n_rows >= tuning.PILOT_QUERIES:
+            self.boxes = boxes.without_barred(tree, search.allowed, boxes.n_children(layout))
         self.queries = panels_of(queries, layout, n_threads=n_threads)
         totals = totals_of(queries, layout, arithmetic, chunk, n_threads=n_threads) if has_totals else None
         self.broadcast, self.bounding = Side(ids_of(queries), totals), self._bounding()
