@@ -21,7 +21,7 @@ def main() -> int:
     from .workloads import select
 
     try:
-        workloads = select(arguments.rows or (pages.README_ROWS if arguments.avx2 else []))
+        workloads = select(pages.PAGE_ROWS if arguments.page else arguments.rows)
     except LookupError as error:
         parser.error(error.args[0])
     if arguments.list:
@@ -32,17 +32,17 @@ def main() -> int:
         )
         return 0
     size = Size(arguments.size, sample_peers=not arguments.whole_peers)
-    print(machine() + " Held to AVX2." * arguments.avx2, "", line(HEADINGS), sep="\n")
-    results, draws = [], arguments.write and not arguments.avx2
+    print(machine(), "", line(HEADINGS), sep="\n")
+    results = []
     for result in filter(None, (_run(row, size, arguments) for row in workloads)):
         results.append(result)
         # Row by row, so that a run that is cut short keeps what it measured.
         if arguments.write and not result.disagrees:
-            pages.write(result, arguments.write, select([]), avx2=arguments.avx2)
-        if draws:
+            pages.write(result, arguments.write)
+        if arguments.write:
             add_peak_rate(result)
     print(f"\n{LEGEND} {TARGETS_LEGEND}")
-    if draws and results:
+    if arguments.write and results:
         write_plots([result for result in results if not result.disagrees], size, arguments.write)
     if any(result.disagrees for result in results):
         print("Some results disagree, so their times mean nothing.", file=sys.stderr)
@@ -81,12 +81,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-peers", action="store_true", help="leave out the peers and rivals")
     add("--no-reference", action="store_true", help="leave out the NumPy oracle")
     add("--whole-peers", action="store_true", help="give slow peers all the work, not a sample")
-    add("--avx2", action="store_true", help="hold everyone to AVX2; the rows default to the README's")
+    add("--avx2", action="store_true", help="hold everyone to AVX2")
+    add("--page", action="store_true", help="run the rows of the performance page")
     add(
         "--write",
         type=Path,
         metavar="FOLDER",
-        help="update these rows in that folder, as in docs, and the README",
+        help="record these rows in that folder, as in docs, and update its page and the README",
     )
     return parser
 

@@ -2,7 +2,7 @@
 
 import gzip
 import os
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from .workload import Size, Unavailable
+from .workload import FULL, Size, Unavailable
 
 _USERS_AT_ONCE = 4096
 _TASTES = 6
@@ -38,10 +38,40 @@ def embeddings(rows: int, columns: int, *, seed: int = 0) -> np.ndarray:
     return X / np.linalg.norm(X, axis=1, keepdims=True)
 
 
-def curved(rows: int, columns: int, *, gaps: float = 0) -> np.ndarray:
+def curved(rows: int, columns: int, *, gaps: float = 0, seed: int = 0) -> np.ndarray:
     """Return float64 columns that depend, far from linearly, on four hidden ones, a share `gaps` of them NaN."""
-    angles = normal(rows, 4, np.float64, seed=1) @ normal(4, columns, np.float64, seed=2)
-    return np.sin(angles) + 0.1 * normal(rows, columns, np.float64, gaps=gaps)
+    angles = normal(rows, 4, np.float64, seed=seed + 1) @ normal(4, columns, np.float64, seed=seed + 2)
+    return np.sin(angles) + 0.1 * normal(rows, columns, np.float64, gaps=gaps, seed=seed)
+
+
+def low_rank(rows: int, columns: int, *, seed: int = 0) -> np.ndarray:
+    """Return float64 rows near a space of four dimensions."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(rows, 4)) @ rng.normal(size=(4, columns)) + rng.normal(0, 0.02, (rows, columns))
+
+
+def clusters(rows: int, columns: int, *, size_skew: float = 0, seed: int = 0) -> np.ndarray:
+    """Return float64 rows in 200 clusters that each spread along eight axes. Their sizes are log-normal."""
+    rng = np.random.default_rng(seed)
+    centres = 3 * rng.normal(size=(200, columns))[rng.choice(200, rows, p=_long_tail(200, size_skew, rng))]
+    spread = rng.normal(size=(rows, 8)) @ rng.normal(0, 0.35, (8, columns))
+    return centres + spread + rng.normal(0, 0.05, (rows, columns))
+
+
+def _falling_variance(rows: int, columns: int, *, seed: int) -> np.ndarray:
+    return normal(rows, columns, np.float32, seed=seed) / np.sqrt(np.arange(1, columns + 1, dtype=np.float32))
+
+
+STRUCTURES = {
+    "noise": partial(normal, dtype=np.float32),
+    "stars": stars,
+    "factors": _falling_variance,
+    "curved": curved,
+    "low rank": low_rank,
+    "clusters": clusters,
+    "uneven clusters": partial(clusters, size_skew=2.5),
+}
+"""Each makes rows of any shape from a `seed`."""
 
 
 def flights(size: Size) -> Any:
@@ -50,6 +80,32 @@ def flights(size: Size) -> Any:
 
     frame = pandas.read_parquet(real_file("flights/flights.parquet"))
     return frame.iloc[np.linspace(0, len(frame) - 1, size.of(len(frame))).astype(int)]
+
+
+def flight_numbers(size: Size) -> np.ndarray:
+    """Return the 21 numeric columns of 280,000 flights in standard units, with their real gaps."""
+    table = flights(FULL).select_dtypes("number").sample(size.of(280_000), random_state=0).sort_index()
+    return ((table - table.mean()) / table.std()).to_numpy()
+
+
+def place_factors(size: Size) -> np.ndarray:
+    """Return 64 ALS factors of each of Gowalla's places, at length 1."""
+    from implicit.als import AlternatingLeastSquares
+
+    model = AlternatingLeastSquares(64, alpha=20, iterations=6, random_state=0)
+    model.fit(sparse.csr_matrix(gowalla(size)), show_progress=False)
+    return model.item_factors / np.linalg.norm(model.item_factors, axis=1, keepdims=True)
+
+
+def title_trigrams(size: Size) -> sparse.csr_array:
+    """Return the TF-IDF weights of the trigrams in 20,000 film titles."""
+    import pandas
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    tweeted = pandas.read_csv(real_file("movietweetings/movies.dat"), sep="::", engine="python", header=None)
+    titles = [*pandas.read_csv(real_file("ml-latest-small/movies.csv")).title, *tweeted[1]]
+    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32)
+    return sparse.csr_array(vectorizer.fit_transform(titles[: size.of(len(titles))]))
 
 
 def movielens_1m(size: Size) -> sparse.csr_array:

@@ -1,99 +1,144 @@
-"""The generated tables of the performance page and the README.
+"""A recorded run for each CPU, as CSV, and the tables that the performance page and the README show of them."""
 
-The page is also the store: a run reads its tables, replaces the rows that it measured, and writes both files.
-"""
-
+import csv
 import re
 from pathlib import Path
 
 from .measure import Result
-from .report import LEGEND, figures, machine
-from .workload import NO_TARGET, Workload
+from .report import cpu_name, figures, machine
 
-README_ROWS = ["D3", "D2", "P3", "D4", "complete-cosine", "lowdim-3", "S1", "S3"]
-RACES, AVX2 = "Against the strongest rivals", "With AVX2"
-_PEERS, _NEARBY, _OVERHEADS = "Against peers", "Other shapes and real data", "Overheads, against yardsticks"
-_RATIOS = [
-    "Row",
-    "Workload",
-    "fastknn",
-    "Strongest rival",
-    "Rival's time",
-    "Over rival",
-    "Peer",
-    "Peer's time",
-    "Over peer",
-]
-_COLUMNS = [*_RATIOS, "Over reference", "Error", "Memory", "Note"]
-_README_COLUMNS = ["Workload", "fastknn", "Strongest rival", "Over rival", "Peer", "Over peer"]
+_SECTIONS = {
+    "Data with gaps": [
+        "D3",
+        "D1",
+        "P3",
+        "D2",
+        "pearson-few-gaps",
+        "pearson-dense-topk",
+        "S1",
+        "Spearman",
+    ],
+    "Complete data": [
+        "D4",
+        "complete-768",
+        "complete-cosine",
+        "pruned-batch",
+        "pearson-complete",
+        "D5",
+        "bytes-128",
+        "bits-1024",
+        "lowdim-3",
+        "lowdim-8",
+    ],
+    "Sparse data": ["S2", "S3", "cosine-gowalla", "cosine-gowalla-500"],
+    "Data with structure": [
+        "real-flights",
+        "real-flights-impute",
+        "real-factors",
+        "real-titles",
+        "real-titles-radius",
+        "made-clusters",
+        "made-low-rank",
+        "made-scattered-impute",
+    ],
+    "Everyday calls": [
+        "call-small-index",
+        "call-map-index",
+        "one-query",
+        "call-filtered",
+        "call-one-query",
+        "call-few-queries",
+        "call-nearest-centre",
+        "call-nearest-place",
+        "call-cosine-matrix",
+        "call-tall-correlation",
+        "call-sparse-matrix",
+    ],
+    "Lists, estimates and imputing": [
+        "recommend-gowalla",
+        "Lists-1M",
+        "Serve-list",
+        "Serve-basket",
+        "Serve-similar",
+        "P1",
+        "Blend-curved-knn",
+        "Blend-curved-iterative",
+    ],
+}
+PAGE_ROWS = [name for names in _SECTIONS.values() for name in names]
+README_ROWS = ["D3", "D2", "P3", "S1", "S3", "complete-cosine", "real-flights", "call-small-index"]
 _BEGIN, _END = "<!-- benchmarks:begin -->", "<!-- benchmarks:end -->"
-_MEASURED = "Measured with "
 
 Row = dict[str, str]
-Tables = dict[str, dict[str, Row]]
-"""Rows by their table's title and by the name of their workload."""
+Run = dict[str, Row]
+"""Rows by the name of their workload."""
 
 
-def write(result: Result, folder: Path, workloads: list[Workload], *, avx2: bool = False) -> None:
-    """Put one result into the page in `folder` and the README beside it, in the order of `workloads`."""
-    page, readme = folder / "performance.md", folder.resolve().parent / "README.md"
-    text = page.read_text(encoding="utf-8") if page.exists() else "# Performance\n"
-    stored = read_tables(text)
-    name = result.workload.name
-    own = {key: row for title, rows in stored.items() if title != AVX2 for key, row in rows.items()}
-    held = stored.get(AVX2, {})
-    (held if avx2 else own)[name] = figures(result)
-
-    tables: dict[str, list[Row]] = {title: [] for title in (RACES, AVX2, _PEERS, _NEARBY, _OVERHEADS)}
-    for workload in workloads:
-        for title, rows in ((_section(workload), own), (AVX2, held)):
-            if workload.name in rows:
-                tables[title].append(rows[workload.name])
-    earlier = re.search(f"^{_MEASURED}.*", text, re.MULTILINE)
-    parts = [earlier[0] if avx2 and earlier else _MEASURED + machine(), LEGEND]
-    for title, rows in tables.items():
-        if rows:
-            parts += [f"### {title}", _table(rows, [*_RATIOS, "Note"] if title == AVX2 else _COLUMNS)]
-    folder.mkdir(parents=True, exist_ok=True)
-    page.write_text(_with_block(text, parts), encoding="utf-8")
-    if readme.exists() and _BEGIN in (text := readme.read_text(encoding="utf-8")):
-        readme.write_text(_with_block(text, [_headlines(own, held)]), encoding="utf-8")
+def run_file(folder: Path) -> Path:
+    return folder / "results" / f"{re.sub('[^a-z0-9]+', '-', cpu_name().lower()).strip('-')}.csv"
 
 
-def read_tables(text: str) -> Tables:
-    """Return the rows between a page's markers."""
-    tables: Tables = {}
-    for section in text.partition(_BEGIN)[2].partition(_END)[0].split("\n### ")[1:]:
-        title, *lines = section.splitlines()
-        headings, _, *body = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line)
-        rows = [dict(zip(headings, cells, strict=True)) for cells in body]
-        tables[title] = {row["Row"].rpartition("(")[2].rstrip(")"): row for row in rows}
-    return tables
+def read_run(path: Path) -> Run:
+    if not path.exists():
+        return {}
+    with path.open(encoding="utf-8", newline="") as file:
+        return {row["Row"]: row for row in csv.DictReader(file)}
 
 
-def _section(workload: Workload) -> str:
-    if workload.race:
-        return RACES
-    return _OVERHEADS if workload.overhead else _NEARBY if workload.target == NO_TARGET else _PEERS
+def write(result: Result, folder: Path) -> None:
+    """Record one result in this CPU's run, and update the page in `folder` and the README beside it."""
+    path, name = run_file(folder), result.workload.name
+    run = read_run(path) | {name: figures(result) | {"Row": name, "CPU": cpu_name(), "Machine": machine()}}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(run[name]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(run.values())
+    write_tables(folder, run)
 
 
-def _headlines(own: dict[str, Row], held: dict[str, Row]) -> str:
-    beside = {"AVX2: fastknn": "fastknn", "AVX2: over rival": "Over rival", "AVX2: over peer": "Over peer"}
-    rows = [
-        own[name] | {heading: held.get(name, {}).get(source, "") for heading, source in beside.items()}
-        for name in README_ROWS
-        if name in own
-    ]
-    return _table(rows, [*_README_COLUMNS, *beside])
+def write_tables(folder: Path, latest: Run) -> None:
+    """The page shows every CPU's run side by side, and the README the latest."""
+    runs = [read_run(path) for path in sorted((folder / "results").glob("*.csv"))]
+    parts = []
+    for title, names in _SECTIONS.items():
+        if rows := [_side_by_side(name, runs) for name in names if any(name in run for run in runs)]:
+            parts += [f"### {title}", _table(rows)]
+    _replace_block(folder / "performance.md", parts)
+    if rows := [latest[name] for name in README_ROWS if name in latest]:
+        headlines = [f"On {rows[0]['CPU']}:", _table([_headline(row) for row in rows])]
+        _replace_block(folder.resolve().parent / "README.md", headlines)
 
 
-def _table(rows: list[Row], headings: list[str]) -> str:
-    used = [heading for heading in headings if any(row.get(heading) for row in rows)]
-    lines = [used, ["---"] * len(used), *([row.get(heading, "") for heading in used] for row in rows)]
+def _side_by_side(name: str, runs: list[Run]) -> Row:
+    cells: Row = {}
+    for row in (run[name] for run in runs if name in run):
+        where = f", {row['CPU']}" if len(runs) > 1 else ""
+        cells |= {
+            "Job": row["Job"],
+            f"fastknn{where}": row["fastknn"],
+            f"Strongest rival{where}": row["Strongest rival"] or row["Peer"],
+            f"Speed-up{where}": row["Over rival"] or row["Over peer"],
+        }
+    return cells
+
+
+def _headline(row: Row) -> Row:
+    return {
+        "Job": row["Job"],
+        "fastknn": row["fastknn"],
+        "Over the strongest rival": f"{row['Over rival']} {row['Strongest rival']}",
+        "Over the usual library": f"{row['Over peer']} {row['Peer']}".strip(),
+    }
+
+
+def _table(rows: list[Row]) -> str:
+    headings = list(dict.fromkeys(heading for row in rows for heading in row))
+    lines = [headings, ["---"] * len(headings), *([row.get(each, "") for each in headings] for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _with_block(text: str, parts: list[str]) -> str:
-    if _BEGIN not in text or _END not in text:
-        text += f"\n{_BEGIN}{_END}\n"
-    return text.partition(_BEGIN)[0] + "\n\n".join([_BEGIN, *parts, _END]) + text.rpartition(_END)[2]
+def _replace_block(page: Path, parts: list[str]) -> None:
+    if page.exists() and _BEGIN in (text := page.read_text(encoding="utf-8")):
+        block = "\n\n".join([_BEGIN, *parts, _END])
+        page.write_text(text.partition(_BEGIN)[0] + block + text.rpartition(_END)[2], encoding="utf-8")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .measure import Result, best_time, measure
-from .pages import RACES, read_tables
+from .pages import read_run, run_file
 from .workload import Size
 from .workloads import select
 
@@ -19,9 +19,8 @@ _GROWTH_FACTORS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 
 
 def write_plots(results: list[Result], size: Size, folder: Path) -> None:
-    """Draw speedup.png from the page in `folder`, and peak.png and growth.png if all their rows were run."""
-    page, measured = folder / "performance.md", {result.workload.name for result in results}
-    races = read_tables(page.read_text(encoding="utf-8")).get(RACES, {}) if page.exists() else {}
+    """Draw speedup.png from this CPU's run in `folder`, and peak.png and growth.png if all their rows were run."""
+    races, measured = read_run(run_file(folder)), {result.workload.name for result in results}
     figures = {"speedup": _speedups([row for row in races.values() if row.get("Over rival")])}
     if measured >= {workload.name for workload in select(["dense"])}:
         figures["peak"] = _shares_of_peak(results)
@@ -33,7 +32,7 @@ def write_plots(results: list[Result], size: Size, folder: Path) -> None:
 
 
 def _speedups(rows: list[dict[str, str]]) -> Any:
-    figure, axes = _bar_chart([f"{row['Workload']}\nagainst {row['Strongest rival']}" for row in rows])
+    figure, axes = _bar_chart([row["Job"] for row in rows])
     ratios = [float(row["Over rival"].strip("~×").replace(",", "")) for row in rows]
     for place, (row, ratio) in enumerate(zip(rows, ratios, strict=True)):
         axes.barh(place, ratio - 1, left=1, height=0.6, color=_BLUE if ratio >= 1 else _ORANGE)
@@ -104,7 +103,7 @@ def _figure(width: float, height: float) -> Any:
 
 
 def _bar_chart(labels: list[str]) -> tuple[Any, Any]:
-    figure = _figure(10, 1.3 + 0.42 * len(labels))
+    figure = _figure(10, 1.3 + 0.27 * len(labels))
     axes = figure.subplots()
     axes.set_yticks(range(len(labels)), labels, fontsize=9)
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)

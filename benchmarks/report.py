@@ -1,4 +1,4 @@
-"""Results as text: lines for a terminal, with targets, and cells for the pages, without."""
+"""Results as text: lines for a terminal, with targets, and cells for a recorded run, without."""
 
 import os
 import platform
@@ -59,7 +59,7 @@ def cells(result: Result, *, judge: bool = True) -> list[str]:
 
 
 def figures(result: Result) -> dict[str, str]:
-    """Return a result's cells in the pages, by heading."""
+    """Return a result's cells in a recorded run, by heading."""
 
     def over(other: Comparison | None) -> str:
         return "" if other is None else "~" * other.sampled + times(other.seconds / result.seconds)
@@ -67,7 +67,7 @@ def figures(result: Result) -> dict[str, str]:
     workload, reference = result.workload, result.reference
     return {
         "Row": workload.label,
-        "Workload": workload.title,
+        "Job": workload.title,
         "fastknn": duration(result.seconds),
         "Strongest rival": result.rival.name if result.rival else "",
         "Rival's time": _rival_time(result.rival),
@@ -120,21 +120,29 @@ def times(ratio: float | None) -> str:
     return "" if ratio is None else f"{_three_digits(ratio)}×"
 
 
+def cpu_name() -> str:
+    """Return the CPU's model, its design as the compiler calls it, and the width of vector in use."""
+    from llvmlite.binding import get_host_cpu_name
+
+    from fastknn.kernels.simd import cpu
+
+    model = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):
+        model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    vectors = {32: "AVX2", 64: "AVX-512"}.get(cpu.VECTOR_BYTES, "16-byte vectors")
+    return f"{model} ({get_host_cpu_name()}, {vectors})"
+
+
 def machine() -> str:
     """Describe the hardware and the installed peers."""
     from fastknn.runtime.machine import thread_count
 
-    processor = platform.processor() or platform.machine()
-    with suppress(OSError, IndexError):
-        description = Path("/proc/cpuinfo").read_text()
-        processor = re.findall(r"model name\s*: (.*)", description)[0]
-        processor += " (AVX-512)" if "avx512f" in description else " (AVX2)" if "avx2" in description else ""
     versions = [f"Python {platform.python_version()}"]
     for package in _PACKAGES.split():
         with suppress(PackageNotFoundError):
             versions.append(f"{package} {version(package)}")
     threads = f"{thread_count(None)} threads on {os.cpu_count()} cores"
-    return f"{threads} of {processor}, {platform.system()}; {', '.join(versions)}."
+    return f"{threads} of {cpu_name()}, {platform.system()}; {', '.join(versions)}."
 
 
 def _race_goal(result: Result) -> str:

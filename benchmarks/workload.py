@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 
@@ -170,3 +171,8 @@ class Workload:
         return (
             self.name if not self.race or self.race.name == self.name else f"{self.race.name} ({self.name})"
         )
+
+
+def race(name: str, target: float, title: str, build: Callable[..., Trial], **options: Any) -> Workload:
+    """Return a row that has rivals and no peer. `build` is called with a `Size` and the options."""
+    return Workload(name, title, "", partial(build, **options), race=Race(name, target))

@@ -10,6 +10,7 @@ import pytest
 import fastknn as fk
 from benchmarks import cliffs, data, measure, pages, report
 from benchmarks.agreement import largest_error, oracle_neighbors
+from benchmarks.drawing import draw
 from benchmarks.rivals.libraries import same_values
 from benchmarks.workload import FULL, TINY, Race, Rival, Step, Target, Trial, Workload, steps_after_setup
 from benchmarks.workloads import select, suite
@@ -102,7 +103,7 @@ def test_a_race_and_its_familiar_row_are_one():
     races = select(["races"])
     assert len(races) == 22
     assert {race.name for race in races if race.race.target} <= {row.name for row in suite()}
-    assert {row.name for row in select(pages.README_ROWS)} == set(pages.README_ROWS)
+    assert set(pages.README_ROWS) <= {row.name for row in select(pages.PAGE_ROWS)} == set(pages.PAGE_ROWS)
 
 
 def test_a_gap_on_one_side_is_an_infinite_error():
@@ -128,19 +129,23 @@ def test_writing_a_row_keeps_the_other_rows_and_the_text(run, tmp_path):
     def race(seconds):
         return run(taking(40.0), name="D3", BLAS=lambda _: taking(seconds))
 
-    plain = run(taking(5.0), Target(0.125, 0.0625, at_most=True))
-    workloads = [race(1.0).workload, plain.workload]
-    for result, avx2 in ((race(6.0), False), (plain, False), (race(3.0), True), (race(8.0), False)):
-        pages.write(result, page.parent, workloads, avx2=avx2)
+    for result in (race(6.0), run(taking(5.0), name="D5"), run(taking(7.0), name="Other"), race(8.0)):
+        pages.write(result, page.parent)
 
     text, headlines = (path.read_text(encoding="utf-8") for path in (page, readme))
     for each in (text, headlines):
         assert each.startswith("Before\n")
         assert each.endswith("\nAfter\n")
-        assert not any(word in each for word in ("stale", "0.125", "Target", "3.00×"))
-    assert "| Row | Some work | 2.00 s | a peer | 5.00 s | 2.50× |" in text
-    assert "| a-race (D3) | Some work | 2.00 s | BLAS | 8.00 s | 4.00× | a peer | 40.0 s | 20.0× |" in text
-    assert "| Some work | 2.00 s | BLAS | 4.00× | a peer | 20.0× | 2.00 s | 1.50× | 20.0× |" in headlines
+        assert not any(word in each for word in ("stale", "3.00×", "3.50×"))
+    assert "| Some work | 2.00 s | a peer | 2.50× |" in text
+    assert "| Some work | 2.00 s | BLAS | 4.00× |" in text
+    assert "| Some work | 2.00 s | 4.00× BLAS | 20.0× a peer |" in headlines
+    assert pages.read_run(pages.run_file(page.parent))["Other"]["Over peer"] == "3.50×"
+
+
+def test_a_seed_draws_the_same_jobs_and_another_seed_others():
+    titles = [[draw(seed, number, TINY)[0] for number in (0, 3, 4)] for seed in (1, 1, 2)]
+    assert titles[0] == titles[1] != titles[2]
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs the system's timer")

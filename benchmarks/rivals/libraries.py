@@ -110,7 +110,7 @@ def _tree(ours: Any, search: Callable[[int], np.ndarray], queries: int) -> Rival
     return Rival(steps, partial(largest_error, ours.distances[:queries]), 1e-9)
 
 
-def _unit_rows(R: Any) -> sparse.csr_matrix:
+def unit_rows(R: Any) -> sparse.csr_matrix:
     lengths = np.sqrt(R.power(2).sum(axis=1))
     return sparse.csr_matrix((R.data / lengths.repeat(np.diff(R.indptr)), R.indices, R.indptr), R.shape)
 
@@ -140,7 +140,7 @@ def sparse_dot_topn(ours: Any, R: Any, k: int) -> Rival:
     from sparse_dot_topn import sp_matmul_topn
 
     def search() -> Any:
-        rows = _unit_rows(R)
+        rows = unit_rows(R)
         return sp_matmul_topn(rows, rows.T.tocsr(), k + 1, n_threads=thread_count(None))
 
     return _same_cosines(ours, search, skip=1)
@@ -171,7 +171,7 @@ def lenskit(ours: Any, R: Any, k: int) -> Rival:
         return pa.ListArray.from_arrays(matrix.indptr, entries)
 
     def search() -> Any:
-        rows = _unit_rows(R)
+        rows = unit_rows(R)
         return kernel(as_arrow(rows.T.tocsr()), as_arrow(rows), rows.shape[::-1], 1e-9, k, None)
 
     def as_sparse(chunks: Any) -> Any:

@@ -71,7 +71,7 @@ def _offer(tile: np.ndarray, first: int, best: np.ndarray, ids: np.ndarray) -> N
                     bound = best[row, k - 1]
 
 
-def _smallest(block: np.ndarray, k: int) -> tuple:
+def smallest(block: np.ndarray, k: int) -> tuple:
     ids = np.argpartition(block, k - 1, axis=1)[:, :k]
     values = np.take_along_axis(block, ids, 1)
     order = np.argsort(values, axis=1)
@@ -91,33 +91,88 @@ def _values_and_mask(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(present, X, 0), present.astype(X.dtype)
 
 
-def _mean_squares(X: np.ndarray, Y: np.ndarray) -> Tile:
-    """Return the mean squared differences over shared columns: [x², m, x]·[m, y², −2y] over m·m."""
-    (x, x_mask), (y, y_mask) = _values_and_mask(X), _values_and_mask(Y)
-    left, right = np.hstack([x * x, x_mask, x]), np.hstack([y_mask, y * y, -2 * y])
+def complete_squares(Y: np.ndarray) -> Callable[[np.ndarray], Tile]:
+    """Return what gives some queries' squared distances from Y."""
+    y_squares = _squares(Y).T
 
-    def tile(rows: slice, columns: slice) -> np.ndarray:
-        sums = left[rows] @ right[columns].T
-        with np.errstate(all="ignore"):
-            sums /= x_mask[rows] @ y_mask[columns].T
-        return sums
+    def tile_for(X: np.ndarray) -> Tile:
+        if len(X) > 4 * X.shape[1]:  # Then a copy of Y costs less than two passes over the products.
+            left = np.hstack([-2 * X, np.ones_like(X[:, :1]), _squares(X)])
+            right = np.hstack([Y, y_squares.T, np.ones_like(Y[:, :1])])
+            return lambda rows, columns: left[rows] @ right[columns].T
+        doubled, x_squares = -2 * X, _squares(X)
 
-    return tile
+        def tile(rows: slice, columns: slice) -> np.ndarray:
+            sums = doubled[rows] @ Y[columns].T
+            sums += x_squares[rows]
+            sums += y_squares[:, columns]
+            return sums
+
+        return tile
+
+    return tile_for
+
+
+def masked_squares(Y: np.ndarray) -> Callable[[np.ndarray], Tile]:
+    """The same over shared columns, scaled up to all: [x², m, x]·[m, y², −2y] over m·m."""
+    y, y_mask = _values_and_mask(Y)
+    right = np.hstack([y_mask, y * y, -2 * y])
+
+    def tile_for(X: np.ndarray) -> Tile:
+        x, x_mask = _values_and_mask(X)
+        left = np.hstack([x * x, x_mask, x]) * X.shape[1]
+
+        def tile(rows: slice, columns: slice) -> np.ndarray:
+            sums = left[rows] @ right[columns].T
+            with np.errstate(all="ignore"):
+                sums /= x_mask[rows] @ y_mask[columns].T
+            return sums
+
+        return tile
+
+    return tile_for
+
+
+def masked_angles(Y: np.ndarray, metric: str) -> Callable[[np.ndarray], Tile]:
+    """Return what gives some queries' negated cosines or correlations with Y, over shared columns."""
+    y_parts, similarities = (
+        _parts(Y),
+        _cosines if metric == "cosine" else lambda *sides: _correlations(*sides)[0],
+    )
+
+    def tile_for(X: np.ndarray) -> Tile:
+        x_parts = _parts(X)
+        return lambda rows, columns: (
+            -similarities([part[rows] for part in x_parts], [part[columns] for part in y_parts])
+        )
+
+    return tile_for
+
+
+def _parts(X: np.ndarray) -> tuple:
+    x, mask = _values_and_mask(X)
+    return x, mask, x * x
+
+
+def _cosines(a: tuple, b: tuple) -> np.ndarray:
+    (x, x_mask, xx), (y, y_mask, yy) = a, b
+    with np.errstate(all="ignore"):
+        return x @ y.T / np.sqrt((xx @ y_mask.T) * (x_mask @ yy.T))
 
 
 def masked_search(X: np.ndarray, Y: np.ndarray, k: int) -> np.ndarray:
-    return np.sqrt(np.maximum(nearest(_mean_squares(X, Y), len(X), len(Y), k)[0], 0) * X.shape[1])
+    return np.sqrt(np.maximum(nearest(masked_squares(Y)(X), len(X), len(Y), k)[0], 0))
 
 
 def masked_matrix(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
-    tile, out = _mean_squares(X, Y), np.empty((len(X), len(Y)))
-    in_blocks(lambda rows: np.copyto(out[rows], np.sqrt(tile(rows, slice(None)) * X.shape[1])), len(X), 256)
+    tile, out = masked_squares(Y)(X), np.empty((len(X), len(Y)))
+    in_blocks(lambda rows: np.copyto(out[rows], np.sqrt(tile(rows, slice(None)))), len(X), 256)
     return out
 
 
 def impute(X: np.ndarray, k: int, listed: int = 32) -> np.ndarray:
     """Fill each gap from a shortlist, which is right unless nearly all of it lacks that column."""
-    ids = nearest(_mean_squares(X, X), len(X), len(X), listed)[1]
+    ids = nearest(masked_squares(X)(X), len(X), len(X), listed)[1]
 
     def work(rows: slice) -> tuple:
         values = X[ids[rows]]
@@ -143,7 +198,7 @@ def densified_cosine_search(R: Any, k: int) -> np.ndarray:
     """Return each row's distances from its nearest others. NumPy computes half of a symmetric product."""
     rows = unit(R.toarray())
     similarities = rows @ rows.T
-    return 1 + in_blocks(lambda block: _smallest(-similarities[block], k + 1), len(rows), 128)[0][:, 1:]
+    return 1 + in_blocks(lambda block: smallest(-similarities[block], k + 1), len(rows), 128)[0][:, 1:]
 
 
 def _correlations(a: tuple, b: tuple) -> tuple[np.ndarray, np.ndarray]:
@@ -173,7 +228,7 @@ def _pearson(x: np.ndarray, mask: np.ndarray, step: int, k: int | None = None) -
     if not k:
         return out
     np.fill_diagonal(out, np.inf)
-    return in_blocks(lambda rows: _smallest(out[rows], k), n, 128)[0]
+    return in_blocks(lambda rows: smallest(out[rows], k), n, 128)[0]
 
 
 def pearson_matrix(X: np.ndarray) -> np.ndarray:
@@ -195,8 +250,7 @@ def correlations_with_few_gaps(X: np.ndarray) -> np.ndarray:
     """Correlate all rows as if complete, and then those with gaps again."""
     gappy, centred = np.flatnonzero(np.isnan(X).any(axis=1)), unit(X - X.mean(axis=1, keepdims=True))
     out = centred @ centred.T
-    x, mask = _values_and_mask(X)
-    parts = x, mask, x * x
+    parts = _parts(X)
     out[gappy] = _correlations(tuple(part[gappy] for part in parts), parts)[0]
     out[:, gappy] = out[gappy].T
     return out

@@ -7,7 +7,7 @@ from pkgutil import iter_modules
 from ..workload import SIZES, Size, Workload
 
 # The order of the report. Other modules follow, by name. Where two list a name, the first one's row counts.
-_LEADING = ("races", "dense", "sparse", "scoring", "overheads", "files", "nearby")
+_LEADING = ("races", "everyday", "structured", "dense", "sparse", "scoring", "overheads", "files", "nearby")
 
 
 def select(names: list[str]) -> list[Workload]:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 import fastknn as fk
+from fastknn.kernels.simd import cpu
 
 from .. import data
 from ..agreement import oracle_matrix, oracle_neighbors
 from ..rivals import libraries, products
-from ..workload import Race, Rival, Rivals, Size, Step, Trial, Workload
+from ..workload import Race, Rival, Rivals, Size, Step, Trial, Workload, race
 from . import dense, scoring, sparse
 from .dense import GAPS, matrix_input, search_input, search_trial
 
@@ -153,15 +154,24 @@ def _search(X: Any, Y: Any, rivals: Rivals, **options: Any) -> Trial:
     return replace(search_trial(X, Y, None, **options), rivals=rivals)
 
 
-def _joined(name: str, target: float, row_name: str, rivals: Callable[[Size], Rivals]) -> Workload:
+def _for_this_cpu(targets: tuple[float, float]) -> float:
+    """Return the target for AVX2, which comes first, or that for AVX-512."""
+    return targets[cpu.VECTOR_BYTES > 32]
+
+
+def _joined(
+    name: str, targets: tuple[float, float], row_name: str, rivals: Callable[[Size], Rivals]
+) -> Workload:
     row = _ORDINARY[row_name]
     return replace(
-        row, race=Race(name, target), build=lambda size: replace(row.build(size), rivals=rivals(size))
+        row,
+        race=Race(name, _for_this_cpu(targets)),
+        build=lambda size: replace(row.build(size), rivals=rivals(size)),
     )
 
 
-def _race(name: str, target: float, title: str, build: Callable, **options: Any) -> Workload:
-    return Workload(name, title, "", partial(build, **options), race=Race(name, target))
+def _race(name: str, targets: tuple[float, float], title: str, build: Callable, **options: Any) -> Workload:
+    return race(name, _for_this_cpu(targets), title, build, **options)
 
 
 _EMBEDDINGS, _INDEX = (
@@ -172,51 +182,58 @@ _EMBEDDINGS, _INDEX = (
 WORKLOADS = [
     _joined(
         "masked-topk",
-        4.5,
+        (3, 4.5),
         "D3",
         lambda size: {_TWO: _written(products.masked_search, *search_input(size), 10)},
     ),
     _joined(
-        "masked-matrix", 2.9, "D1", lambda size: {_TWO: _written(products.masked_matrix, *matrix_input(size))}
+        "masked-matrix",
+        (2.6, 3),
+        "D1",
+        lambda size: {_TWO: _written(products.masked_matrix, *matrix_input(size))},
     ),
-    _joined("impute", 4.4, "P3", _imputation_rivals),
+    _joined("impute", (4.4, 5.5), "P3", _imputation_rivals),
     _joined(
         "pearson-matrix",
-        1.5,
+        (1.9, 2.2),
         "D2",
         lambda size: {_SIX: _written(products.pearson_matrix, matrix_input(size)[0])},
     ),
-    _race("pearson-few-gaps", 1.5, "Pearson matrix of 3,072 × 512 float64, a gap in 2% of rows", few_gaps),
-    _race("pearson-complete", 1.1, "Pearson matrix of 3,072 × 2,000 float64, complete", complete_pearson),
-    _race("pearson-dense-topk", 4, "Pearson top-40 of 10,000 × 1,000 float32, gaps", wide_pearson),
+    _race(
+        "pearson-few-gaps", (1.2, 1.5), "Pearson matrix of 3,072 × 512 float64, a gap in 2% of rows", few_gaps
+    ),
+    _race(
+        "pearson-complete", (1, 1.2), "Pearson matrix of 3,072 × 2,000 float64, complete", complete_pearson
+    ),
+    _race("pearson-dense-topk", (2, 3.5), "Pearson top-40 of 10,000 × 1,000 float32, gaps", wide_pearson),
     _joined(
         "pearson-corated",
-        35,
+        (28, 40),
         "S1",
         lambda size: {_SIX: _written(products.densified_pearson_search, data.movielens_1m(size), 40)},
     ),
     _joined(
         "complete-64",
-        2.2,
+        (1.4, 2.2),
         "D4",
         lambda size: {_ONE: _written(products.complete_search, *search_input(size, gaps=0), 10)},
     ),
-    _race("complete-768", 2, f"Euclidean top-10, {_EMBEDDINGS}", embeddings, metric="euclidean"),
-    _race("complete-cosine", 2.5, f"Cosine top-10, {_EMBEDDINGS}", embeddings, metric="cosine"),
-    _race("pruned-batch", 2.5, f"1,000 queries of {_INDEX}", built_index, n_queries=1000, n_calls=1),
-    _race("one-query", 1.5, f"One query of {_INDEX}", built_index, n_queries=40, n_calls=40),
-    _race("bytes-128", 2, "Euclidean top-10, 4,000 × 100,000 × 128 uint8 from 0 to 255", whole_bytes),
-    _race("bits-1024", 1.5, "Manhattan top-10, 2,000 × 50,000 × 1,024 booleans", bits),
+    _race("complete-768", (2, 3), f"Euclidean top-10, {_EMBEDDINGS}", embeddings, metric="euclidean"),
+    _race("complete-cosine", (2, 3), f"Cosine top-10, {_EMBEDDINGS}", embeddings, metric="cosine"),
+    _race("pruned-batch", (2.5, 4), f"1,000 queries of {_INDEX}", built_index, n_queries=1000, n_calls=1),
+    _race("one-query", (1.5, 2), f"One query of {_INDEX}", built_index, n_queries=40, n_calls=40),
+    _race("bytes-128", (2, 2.7), "Euclidean top-10, 4,000 × 100,000 × 128 uint8 from 0 to 255", whole_bytes),
+    _race("bits-1024", (1.5, 1.8), "Manhattan top-10, 2,000 × 50,000 × 1,024 booleans", bits),
     _race(
         "lowdim-3",
-        1.2,
+        (1.3, 1.5),
         "Euclidean top-10, 150,000 × 150,000 × 3 float64",
         points,
         shape=(150_000, 150_000, 3),
     ),
     _race(
         "lowdim-8",
-        3,
+        (3, 3.5),
         "Euclidean top-10, 100,000 × 100,000 × 8 float64",
         points,
         shape=(100_000, 100_000, 8),
@@ -224,21 +241,21 @@ WORKLOADS = [
     ),
     _joined(
         "cosine-1m",
-        8,
+        (5.6, 9),
         "S2",
         lambda size: {_ONE: _written(products.densified_cosine_search, data.movielens_1m(size), 40)},
     ),
     _joined(
         "cosine-sparse",
-        2.4,
+        (2.4, 2.8),
         "S3",
         lambda size: {"sparse_dot_topn": _library(libraries.sparse_dot_topn, data.very_sparse(size), 40)},
     ),
-    _race("cosine-gowalla", 2.5, "Cosine top-100 of Gowalla's 40,981 places", places, k=100),
-    _race("cosine-gowalla-500", 2, "Cosine top-500 of Gowalla's 40,981 places", places, k=500),
+    _race("cosine-gowalla", (2.3, 2.5), "Cosine top-100 of Gowalla's 40,981 places", places, k=100),
+    _race("cosine-gowalla-500", (1.6, 1.8), "Cosine top-500 of Gowalla's 40,981 places", places, k=500),
     _race(
         "recommend-gowalla",
-        2.5,
+        (2.8, 3.3),
         "Fit by item similarity, k = 100, and recommend 20 to Gowalla's 29,858 users",
         place_lists,
     ),
