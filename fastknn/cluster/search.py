@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 
 from ..data import Matrix, Summary, align_columns, check_widths, stacked, with_codes_of
-from ..metrics import Options, check_options, choose_arithmetic
+from ..metrics import DistanceOptions, Options, check_options, choose_arithmetic
 from ..runtime import check_count, padded, progress_bar, thread_count, tuning
 from ..search import (
     Neighbors,
@@ -27,7 +27,9 @@ _ROWS_PER_MERGE = 16
 """A merged slot takes the caller about as long as this many pairs take a worker, several times over."""
 
 
-def kneighbors(X: Any, Y: Any = None, *, k: int = 10, client: Any = None, **options: Any) -> Neighbors:
+def kneighbors(
+    X: Any, Y: Any = None, *, k: int = 10, client: Any = None, **options: Unpack[DistanceOptions]
+) -> Neighbors:
     """Do as `fastknn.kneighbors` on a Dask cluster, with the same result bit for bit.
 
     Parameters

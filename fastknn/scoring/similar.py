@@ -12,7 +12,7 @@ from ..data.compressed import column_lengths, take_rows, transposed
 from ..data.table import Table
 from ..donors.weighting import similarities, similarity_scale
 from ..kernels.scoring.weights import SimilarityScale
-from ..metrics import MetricOptions, Options, check_options
+from ..metrics import DistanceOptions, MetricOptions, Options, check_options
 from ..ratings.feedback import Kind, check_feedback
 from ..ratings.labels import as_labels
 from ..ratings.ratings import as_ratings
@@ -27,6 +27,12 @@ SHRINKAGE_WITH_ZEROS = 10
 
 FindAll = Callable[[Compressed, Options, int], Neighbors]
 """Finds every row's k nearest others somewhere else, such as on a cluster."""
+
+
+class _SimilarOptions(DistanceOptions, total=False):
+    k: int
+    feedback: Kind | None
+    neutral: float | None
 
 
 def similar_items(
@@ -104,7 +110,7 @@ def similar_blocks(
     *,
     by: Literal["item", "user"],
     block_rows: int = tuning.ROWS_PER_BLOCK,
-    **options: Any,
+    **options: Unpack[_SimilarOptions],
 ) -> Blocks:
     """Return the rows of `similar_users` or `similar_items` in tables of about `block_rows` rows."""
     return Blocks(SimilarRows(ratings, by=by, **options).job(labels, block_rows))
