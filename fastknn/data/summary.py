@@ -48,8 +48,9 @@ def scanned(matrix: Matrix, n_threads: int = 1) -> Summary:
     from ..kernels.rows import scan  # Ratings and tables do without Numba.
 
     values, parts = for_kernels(matrix.values.reshape(-1)), []
-    if matrix.values.dtype == bool:
-        return Summary(len(values), len(values), 1.0, 1.0, False, 1.0)
+    if matrix.values.dtype.kind != "f":  # Booleans or bytes, which have no gaps and lie on a grid.
+        least, most = (float(values.min(initial=0)), float(values.max(initial=1)))
+        return Summary(len(values), len(values), max(-least, most), 1.0, least < 0, 1.0)
 
     def work(first: int, stop: int) -> None:
         cells = math.prod(matrix.shape) if stop == len(values) else 0  # Only the last range counts them.

@@ -34,14 +34,15 @@ class Int8(Strategy):
 
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
-        if search.fits_bytes or search.rows.n_rows < tuning.FEWEST_QUANTIZED_ROWS:
+        is_small = to_beat < 2 * costs.INT8_START or search.rows.n_rows < tuning.FEWEST_QUANTIZED_ROWS
+        if is_small or search.fits_bytes:
             return math.inf
         needs = _needs(search)
         if len(needs) < tuning.PILOT_QUERIES // 4:
             best_case = _cycles(search, 2 * search.k + 1, search.k)
-            # A search that cannot repay a trial takes its chance, and shows the next one what is needed.
+            # A search that cannot repay a trial takes its chance, and shows the next one, if any, what is needed.
             if best_case >= to_beat or search.queries.n_rows <= 4 * tuning.PILOT_QUERIES:
-                return best_case
+                return best_case * (1 if search.rows.reused else 1.5)
             _rerank(*pilot_of(search), _generous_depth(search), math.inf, needs)
         unsettled_share = needs.count(math.inf) / max(len(needs), 1)
         cycles = _cycles(search, _depth(search), _usual_need(search))

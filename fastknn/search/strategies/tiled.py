@@ -1,5 +1,6 @@
 """The dense engine, which the strategies on floats, bytes and bits share."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -124,7 +125,7 @@ class TiledEngine(Engine):
             search.self_join,
         )
         task_pairs = task_cycles * search.n_pairs / self.cycles
-        length = min(max(1, int(task_pairs / min(height, n_queries) / width)) * width, self.most_task_rows)
+        length = min(math.ceil(task_pairs / min(height, n_queries) / width) * width, self.most_task_rows)
         # Ranges outermost, so that threads mostly serve different queries.
         for part in scattered(-(-n_positions // length)):
             left, right = part * length, min((part + 1) * length, n_positions)

@@ -52,6 +52,8 @@ class Tree(EngineStrategy):
         if rows.n_rows < _FEWEST_ROWS:
             return math.inf
         fixed = costs.packing(search, lambda side: boxes.building_cycles(side) if side is rows else 0)
+        if fixed >= to_beat:
+            return fixed
         at_worst = fixed + _cycles(search, _visits_at_worst(search))
         if at_worst < to_beat / 4 or fixed + _cycles(search, (1, 1)) >= to_beat:
             return at_worst
