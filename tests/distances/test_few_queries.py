@@ -77,6 +77,19 @@ def test_rows_read_as_stored_across_the_edges_of_vectors(metric, chosen):
     assert set(chosen) == {"listed"}
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_rows_broadcast_as_stored_across_the_edges_of_tiles(metric, chosen):
+    for queries, rows, columns in (1, 1, 130), (3, 7, 129), (8, 9, 131), (17, 64, 257), (33, 150, 200):
+        X, Y = single(queries, columns, gaps=0), single(rows, columns, gaps=0, seed=1)
+        with forced(strategy="unpacked", task_cycles=1):
+            found = fk.kneighbors(X, Y, k=9, metric=metric, n_jobs=2)
+            check_both(X, Y, n_jobs=2, metric=metric)
+        assert chosen[-1] == "unpacked"
+        with forced(strategy="dense"):
+            assert_same(found, fk.kneighbors(X, Y, k=9, metric=metric))
+
+
 @pytest.mark.parametrize(("unsampled", "stands"), [(3.3, True), (N, False), (1e30, False), (1e-30, False)])
 def test_a_single_pass_stands_only_if_its_guess_was_right(unsampled, stands, monkeypatch):
     outcomes, run_checking = [], functions.run_checking
@@ -89,12 +102,14 @@ def test_a_single_pass_stands_only_if_its_guess_was_right(unsampled, stands, mon
     assert outcomes[0][1] == stands
 
 
-@pytest.mark.parametrize("place", [(1, 0), (10_001, 33), (-1, -1)])
-def test_a_single_pass_finds_an_infinite_value(place):
+@pytest.mark.parametrize(
+    ("place", "n_queries"), [((1, 0), 1), ((10_001, 33), 7), ((-1, -1), 1), ((-1, -1), 7)]
+)
+def test_a_single_pass_finds_an_infinite_value(place, n_queries):
     Y = single(20_001, 67, gaps=0)
     Y[place] = -np.inf
     with pytest.raises(ValueError, match="Y holds an infinite"):
-        fk.kneighbors(Y[0], Y)
+        fk.kneighbors(Y[2 : 2 + n_queries], Y)
 
 
 @pytest.mark.parametrize("strategy", ["filtered", "listed", "dense"])

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import kernel
-from ..simd.lanes import Lanes
+from ..simd.lanes import Lanes, smaller
 from ..simd.tracing import traced
 from .arguments import KernelArgs, bottom_before
-from .interleaved import Panels
+from .interleaved import Panels, is_unpacked
 from .tile import Tiling, offer_tile
 
 
@@ -26,16 +26,19 @@ def dense_tiles(
     args: KernelArgs, tiling: Tiling, x_rows: Panels, y_rows: Panels, visits: Visits, spilled: np.ndarray
 ) -> None:
     """Offer every pair of the task, whose bounds are multiples of the tile's width but for its bottom."""
-    task, width = args.task, len(tiling.panels) * x_rows.presence.shape[2]
+    task, width = args.task, len(tiling.panels) * y_rows.presence.shape[2]
     n_tiles = (task.right - task.left) // width
     for visit in range(-(-n_tiles // visits.one_in)):
         left = task.left + visit * visits.stride % n_tiles * width
         top, bottom = task.top, bottom_before(args, left + width)
         while top < bottom:
-            offer_tile(args, tiling, x_rows, _consecutive(tiling, top), bottom - top, y_rows, left, spilled)
+            places = _consecutive(tiling, x_rows, top)
+            offer_tile(args, tiling, x_rows, places, bottom - top, y_rows, left, spilled)
             top += len(tiling.rows)
 
 
 @traced
-def _consecutive(tiling: Tiling, top: Lanes) -> list:
+def _consecutive(tiling: Tiling, x_rows: Panels, top: Lanes) -> list:
+    if is_unpacked(x_rows.values):  # No padding follows, so the last row fills the last tile.
+        return [(smaller(top + offset, x_rows.values.shape[0] - 1), 0) for offset in range(len(tiling.rows))]
     return [(top, offset) for offset in range(len(tiling.rows))]

@@ -20,7 +20,10 @@ class Panels(NamedTuple):
     """Rows interleaved so that one vector holds one column of a whole panel of rows."""
 
     values: Any
-    """Shape (panels, steps, vector). A step is one column of floats, or four of bytes."""
+    """Shape (panels, steps, vector). A step is one column of floats, or four of bytes.
+
+    Complete floats that are only to be broadcast may stay unpacked, in the shape (rows, columns).
+    """
     presence: Any
     """Shape (panels, words, lanes): a bit for each value that is present."""
 
@@ -51,9 +54,15 @@ def load_panel(array: Any, first: Lanes, place: Lanes) -> Lanes:
     )
 
 
+def is_unpacked(array: Any) -> bool:
+    return len(array.shape) == 2
+
+
 def load_row(array: Any, top: Lanes, row: Lanes | int, place: Lanes) -> Lanes:
     """Load one step or word of position `top + row`, which lies in the panel of `top`, into every lane."""
     n_lanes, per_lane = lanes_of(array.dtype), values_per_lane(array.dtype)
+    if is_unpacked(array):
+        return array.load((top + row) * array.shape[1] + place).repeated(n_lanes)
     loaded = array.load(offset_of(array, top, place, n_lanes, per_lane) + row * per_lane, per_lane)
     return loaded.view(np.int32 if per_lane > 1 else array.dtype).repeated(n_lanes).view(array.dtype)
 

@@ -17,6 +17,7 @@ from .prefix import Prefix
 from .ranks import RankedOnce, RankedPairs
 from .scatter import Scatter
 from .tree import Tree
+from .unpacked import Unpacked
 
 STRATEGIES: list[type[Strategy]] = [
     # These turn a search into simpler ones, and are taken wherever they apply.
@@ -26,6 +27,7 @@ STRATEGIES: list[type[Strategy]] = [
     RankedPairs,
     Dense,
     Listed,
+    Unpacked,
     GapSkipping,
     Bits,
     Panel,

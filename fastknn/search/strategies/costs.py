@@ -39,6 +39,8 @@ INT16_EXTRA = 0.2
 COUNT_WORD = 1.5
 LISTED_STEP, TRANSPOSE, LISTED_ROW = 4, 2, 6
 """With a single vector of sums, each step waits for the last."""
+UNPACKED_STEP = 1.5
+"""How many times a packed step it takes, as each value that is broadcast serves a single vector."""
 SKIPPING_STEP, SKIPPING_COLUMN, SKIPPING_VECTOR = 1.9, 0.12, 40
 """For a column that a row has, for any column and sum, and for putting the sums together."""
 STORE_DOWN, STORE_ANYWHERE = 5, 50
