@@ -5,6 +5,7 @@ callees in other files. Here a file's name is a hash of everything that its mach
 depends on, so there is no index and no file is ever out of date.
 """
 
+import gc
 import os
 import pickle
 import re
@@ -13,7 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -31,6 +32,7 @@ from numba.misc.appdirs import user_cache_dir
 from .. import __version__
 from ..requirements import require
 from .pipeline import HelperPipeline, KernelPipeline
+from .simd import cpu
 
 require("numpy", "numba")
 
@@ -93,16 +95,45 @@ class _Dispatcher(CPUDispatcher):
         )
 
     def compile(self, signature: Any) -> Any:
-        with global_compiler_lock:
-            disabled = numba.config.DISABLE_JIT
-            if not disabled:
-                return super().compile(signature)
-            # Numba consults the setting for each overload that a kernel calls, its own `min` included.
-            numba.config.DISABLE_JIT = _OnlyOtherThreads()
-            try:
-                return super().compile(signature)
-            finally:
-                numba.config.DISABLE_JIT = disabled
+        with global_compiler_lock, _jit_enabled(), _collector_paused():
+            return super().compile(signature)
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    # Numba consults the setting for each overload that a kernel calls, its own `min` included.
+    disabled = numba.config.DISABLE_JIT
+    if disabled:
+        numba.config.DISABLE_JIT = _OnlyOtherThreads()
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = disabled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    # The compiler makes millions of objects, which the garbage collector would walk again and again.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@cache
+def _announce_compiling() -> None:
+    """Explain the wait, once, to someone who watches. Logs and pipes are told nothing."""
+    with suppress(AttributeError, OSError, ValueError):  # Standard error may be absent, full or closed.
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            # This way it does not break into a progress bar.
+            tqdm.write(
+                "fastknn is compiling its kernels. Later runs load them from disk.", sys.stderr, nolock=True
+            )
 
 
 def kernel(function: Function) -> Function:
@@ -170,7 +201,7 @@ class KernelCache(caching.NullCache):
         paths = set().union(*(_with_imports(Path(str(sys.modules[module].__file__))) for module in modules))
         source = sha256(b"".join(_SOURCES[path] for path in sorted(paths))).digest()
         versions = sys.implementation.cache_tag, numba.__version__
-        flags = numba.config.BOUNDSCHECK, numba.config.OPT
+        flags = numba.config.BOUNDSCHECK, numba.config.OPT, cpu.UNREPORTED_FEATURES
         key = repr((source, versions, flags, signature, context.codegen().magic_tuple()))
         name = f"{self.function.__module__}.{self.function.__qualname__}"
         return f"{__version__}-{name}-{sha256(key.encode()).hexdigest()[:32]}.kernel"
@@ -185,6 +216,7 @@ class KernelCache(caching.NullCache):
             checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if checksum == _checksum(name, payload):
                 return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        _announce_compiling()
         return None
 
     def save_overload(self, signature: tuple, result: compiler.CompileResult) -> None:

@@ -134,7 +134,11 @@ def test_numba_still_has_each_private_name_that_the_kernels_use():
         core.cpu.CPUTargetOptions.forceinline core.cpu.CPUTargetOptions.no_cfunc_wrapper
         core.cpu.CPUTargetOptions.no_cpython_wrapper core.cpu.CPUContext.get_executable
         core.codegen.JITCodeLibrary._optimize_functions core.codegen.JITCodeLibrary._optimize_final_module
-        core.codegen.JITCodeLibrary._finalize_final_module
+        core.codegen.JITCodeLibrary._finalize_final_module core.typed_passes.NativeLowering.lowering_class
+        core.lowering.Lower._find_singly_assigned_variable core.lowering.Lower.setup_function
+        core.lowering.Lower.lower_expr core.lowering.Lower.lower_getitem core.lowering.Lower.lower_setitem
+        core.pythonapi.PythonAPI.to_native_value core.pythonapi.PythonAPI.numba_array_adaptor
+        core.cpu.CPUContext.get_python_api core.typing.Context.resolve_function_type
         config.BOUNDSCHECK config.CACHE_DIR config.CPU_FEATURES config.DISABLE_JIT config.OPT
     """
     moved = []
