@@ -50,7 +50,6 @@ class Reading(NamedTuple):
 
     @staticmethod
     def of(meaning: Feedback, in_basket: float, options: Options) -> "Reading":
-        # Only a metric of degree 0 is the same in any unit.
         return Reading(meaning, meaning.unit if options.definition.is_unitless else 1.0, in_basket)
 
     def likings(self, rated: Compressed) -> Compressed:

@@ -24,6 +24,9 @@ class Additive(Metric):
     ) -> tuple:
         return prior() if self.has_prior else 1.0, self.p, True
 
+    def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
+        return self.sized(options, values)._replace(noise=values.noise), True
+
     def sized(self, options: Settings, values: Values) -> Self:
         rescale = options.rescale and options.missing == "skip" and self.is_summed
         return self._replace(n_columns=float(values.n_columns), rescale=rescale)

@@ -54,6 +54,8 @@ class Metric(_Parameters):
     """Whether adding a number to a row changes nothing. Rows are then shifted toward their means."""
     is_normalized = False
     """Whether it divides by the sizes of the two rows, so that it suits rows which each have a unit of their own."""
+    is_unitless = False
+    """Whether multiplying all values by one positive number changes no distance."""
     least_overlap = 0
     missing_in_lists = "skip"
     """The default of `missing` when recommending."""
@@ -78,7 +80,7 @@ class Metric(_Parameters):
     disjoint_order: str | None = None
     """With gaps read as 0, what orders the rows that share no column with a query: "total" or "index"."""
     bounded_as: str | None = None
-    """What its sums are, if rounded rows can bound them: "differences", "squares", "angle" or "product"."""
+    """What its sums are, if int8 rows can bound them: "differences", "squares", "shares", "angle" or "product"."""
     prefix_norm: int | None = None
     """With gaps read as 0, p if some columns add to a similarity at most the query's share of its p-norm there."""
     has_box_bound = False
@@ -87,7 +89,6 @@ class Metric(_Parameters):
     """What one `step` of a vector costs."""
     n_sums = n_cross_sums = n_totals = 1
     reads_columns = property(lambda self: self.columns is not None)
-    is_unitless = property(lambda self: self.degree == 0)
     disjoint_are_unrelated = property(lambda self: self.disjoint_order == "index")
 
     @classmethod
@@ -111,7 +112,7 @@ class Metric(_Parameters):
 
     def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:
         """Return the metric with its parameters for these values, and whether any pair can be ill-conditioned."""
-        return self, True
+        return self._replace(noise=values.noise), True
 
     def under_weights(self, total: float, mean: float, unit: float) -> tuple["Metric", float]:
         """Refit it for weights that, once divided by `unit`, have this total and mean. See `weighted.py`.

@@ -19,6 +19,7 @@ class BrayCurtis(Ratio):
     """As in SciPy, it is undefined for two rows of zeros, and infinite for a row and its negative."""
 
     name = "braycurtis"
+    is_unitless = exact_on_grid = True
     step_cycles = 2.5
 
     def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:

@@ -16,7 +16,7 @@ class Canberra(Additive):
     """A term is 0 for two zeros and 1 for a single zero, so a row's own total is a count, and joins exactly."""
 
     name = "canberra"
-    sums_in_float32 = True
+    is_unitless = sums_in_float32 = True
     step_cycles = 5.0
 
     def fitted(self, options: Settings, values: Values) -> tuple[Self, bool]:

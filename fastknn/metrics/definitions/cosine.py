@@ -18,7 +18,7 @@ class Cosine(Metric):
 
     name = "cosine"
     unrelated = 1.0
-    is_normalized = True
+    is_normalized = is_unitless = True
     missing_in_lists = "zero"
     sums_in_float32 = exact_on_grid = multiplies_values = True
     disjoint_order: str | None = "index"

@@ -19,7 +19,7 @@ class Gower(Mean):
     """Its `columns` are the ranges and their reciprocals."""
 
     name = "gower"
-    needs_bounds = has_box_bound = True
+    is_unitless = needs_bounds = has_box_bound = True
     bounded_as: str | None = "shares"
     step_cycles = 2.0
 

@@ -13,7 +13,7 @@ class Hamming(Mean):
     """Its one sum is a count."""
 
     name = "hamming"
-    compares_codes = True
+    compares_codes = is_unitless = True
     exact_on_grid = True
     step_cycles = 1.0
 

@@ -17,7 +17,7 @@ class Jaccard(Ratio):
     """Its sums are counts, so that a single one, of the columns in both sets, gives the two without an error."""
 
     name = "jaccard"
-    is_normalized = True
+    is_normalized = is_unitless = exact_on_grid = True
     missing_in_lists = "zero"
     n_cross_sums = prefix_norm = 1
     step_cycles = 2.0

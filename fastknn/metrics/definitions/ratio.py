@@ -12,7 +12,7 @@ class Ratio(Metric):
     """A subclass gives the two `terms`. They are never negative, and are equal where one value is 0."""
 
     unrelated = 1.0
-    sums_in_float32 = exact_on_grid = True
+    sums_in_float32 = True
     disjoint_order = "index"
     n_sums = 2
     n_cross_sums = 4
