@@ -49,7 +49,7 @@ class Stored(NamedTuple):
 
 
 class ListedWorkspace(NamedTuple):
-    """One thread's scratch space."""
+    """One thread's workspace."""
 
     query: Any
     """Shape (2, columns in whole vectors), in the dtype of the sums: its values as they are added, and as stored."""

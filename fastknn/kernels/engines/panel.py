@@ -54,7 +54,7 @@ def sparse_panels(args: KernelArgs, x_rows: Entries, y_rows: Entries, workspace:
             start, stop = span(y_rows, position)
             for entry in range(start, stop):
                 n_slots = _spread(args, workspace, n_slots, y_rows, entry, position - left)
-        # The longest broadcast rows first: they are most like the lanes, and tighten their limits soonest.
+        # The longest broadcast rows first: they are most like the panel's rows, and tighten their limits soonest.
         x_row = bottom_before(args, right)
         while x_row > task.top:
             x_row -= 1

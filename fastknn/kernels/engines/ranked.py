@@ -24,7 +24,7 @@ _THIRD = -0x5555555555555555
 
 
 class Square(NamedTuple):
-    """One thread's scratch space. Only the columns that the tile's lanes have get a slot; the others share slot 0."""
+    """One thread's workspace. Only the columns of a tile's vector side get a slot; the others share slot 0."""
 
     side: Any
     """A tuple as long as the tile is wide."""
@@ -34,7 +34,7 @@ class Square(NamedTuple):
     vector_bits: Any
     """By slot, a bit for each row that has the column. All 0 between tasks."""
     ranks: Any
-    """int32 of shape (slots, side, side): the lanes' ranks, by lane and x_row, and later by x_row and lane."""
+    """int32 of shape (slots, side, side): the vector side's ranks, by lane and x_row, and later by x_row and lane."""
     ties: Any
     """int64 of shape (side, side): by lane and x_row, Σ (t³ − t) over each tie of t values in the lane."""
 

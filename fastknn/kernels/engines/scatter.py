@@ -26,7 +26,7 @@ _FEW_DISJOINT = 32
 
 
 class ScatterWorkspace(NamedTuple):
-    """One thread's scratch space."""
+    """One thread's workspace."""
 
     records: Any
     """Shape (rows, `record_size`): the overlap and the sums, which are 0 between queries, then the
@@ -44,7 +44,7 @@ class ScatterWorkspace(NamedTuple):
 class CommonColumn(NamedTuple):
     """A column that most rows have, where a pair must share two: it is added only for rows that share another.
 
-    Its arrays are one thread's scratch space.
+    Its arrays are one thread's workspace.
     """
 
     column: Any

@@ -22,7 +22,7 @@ TILE = 4 if cpu.REGISTERS >= 32 else 3
 
 
 class Workspace(NamedTuple):
-    """Scratch for one group of systems. `side` is the largest size, rounded up to whole tiles."""
+    """The arrays for one group of systems. `side` is the largest size, rounded up to whole tiles."""
 
     matrix: np.ndarray  # float32 (side, side + LANES, LANES). Its factor keeps 1 / the diagonal.
     panel: np.ndarray  # float32 (side, LANES, LANES): the members' values for some long users

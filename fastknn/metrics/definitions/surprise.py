@@ -41,7 +41,7 @@ class SurpriseMSD(WholePower):
         return 1 - 1 / (sums[0] / counts.terms + 1)
 
     def threshold(self, distance: Lanes) -> Lanes:
-        # Every pair with a shared column is of some use, so there is nothing to screen out.
+        # Every pair with a shared column is of some use, so no threshold may drop one.
         return where(distance < 0, distance, math.inf)
 
     condition = Metric.condition  # This distance has no unit. Overflow gives 1 and underflow 0, rightly.
