@@ -64,6 +64,8 @@ INDEX_QUERIES = 1000
 """An index is taken to get so many queries, when judging whether to build a tree for it."""
 CANDIDATE_SLOT, CANDIDATE_FETCH = 300, 40
 PREFIX_QUERY, PREFIX_ENTRY, PREFIX_POSTING = 1500, 150, 10
+PREFIX_LEAST_PER_NEIGHBOR = 1500
+"""Texts take 2,400 or more. Where this is too much already, a trial would only compile a kernel in vain."""
 MEASURE_ROW, MEASURE_ENTRY = 90, 4
 INT8_START = 1e6
 

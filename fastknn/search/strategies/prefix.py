@@ -45,6 +45,8 @@ class Prefix(EngineStrategy):
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
         rows, n_queries = search.rows, search.queries.n_rows
+        if n_queries * search.k * costs.PREFIX_LEAST_PER_NEIGHBOR >= to_beat:
+            return math.inf
         packing = 4 * entries.packing_cycles(rows)
         if n_queries >= 8 * tuning.PILOT_QUERIES:
             # The trial needs its packing, which only the scatter strategy shares.
