@@ -23,3 +23,4 @@ from .search import pairwise_distances as pairwise_distances
 from .search import pairwise_overlap as pairwise_overlap
 from .search import pairwise_similarities as pairwise_similarities
 from .search import radius_neighbors as radius_neighbors
+from .warming import warm_up as warm_up

@@ -257,6 +257,13 @@ def bench(
     run_bench(load(source, example_users=EXAMPLE_USERS).ratings, timing.k, timing.n_jobs, output)
 
 
+def warm_up() -> None:
+    """Compile the kernels that default settings use, as when building an image."""
+    from .. import warming
+
+    warming.warm_up()
+
+
 _root = Typer(
     callback=fastknn, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
@@ -268,5 +275,6 @@ for command in (
     Command(fit),
     RepeatingCommand(evaluate),
     Command(bench),
+    Command(warm_up),
 ):
     app.add_command(command)

@@ -29,7 +29,8 @@ class Command(TyperCommand):
         hints = get_type_hints(run).items()
         self.run, self.groups = run, {name: _parser(hint) for name, hint in hints if name != "return"}
         flags = [flag for group in self.groups.values() for flag in group.params]
-        super().__init__(run.__name__, params=flags, help=run.__doc__, rich_markup_mode="rich")
+        name = run.__name__.replace("_", "-")
+        super().__init__(name, params=flags, help=run.__doc__, rich_markup_mode="rich")
 
     def invoke(self, ctx: Any) -> None:
         groups = {
