@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 from numba.core.caching import NullCache
 from scipy import sparse
 
@@ -41,7 +42,9 @@ def cases() -> Iterator[Case]:
         options = {"metric": metric, "min_overlap": 2}
         yield Case(f"dense {metric} floats", floats, options, dense, "fmla")
         yield Case(f"dense {metric} bytes", stars, options, dense, "sdot")
-    yield Case("int8", floats, {"min_overlap": 2}, {"strategy": "int8"}, "sdot")
+    yield Case("byte screen", floats, {"min_overlap": 2}, {"strategy": "int8"}, "sdot")
+    yield Case("gap skipping", floats, {"metric": "pearson", "min_overlap": 2}, {"strategy": "gap skipping"})
+    yield Case("unpacked", complete, {}, {"strategy": "unpacked"})
     yield Case("tree", complete[:, :3].copy(), {}, {"strategy": "tree"})
     yield Case(
         "bits", rng.random((len(floats), 150)) < 0.5, {"metric": "manhattan"}, {"strategy": "bits"}, "cnt"
@@ -49,6 +52,7 @@ def cases() -> Iterator[Case]:
     ratings = sparse.csr_array(np.nan_to_num(stars))
     yield Case("panel", ratings, {"metric": "pearson", "min_overlap": 2}, {"strategy": "panel"})
     yield Case("scatter", ratings, {"metric": "cosine", "missing": "zero"}, {"strategy": "scatter"})
+    yield Case("prefix", ratings, {"metric": "cosine", "missing": "zero"}, {"strategy": "prefix"})
 
 
 def inner_loop(assembly: str, instruction: str) -> list[str]:
@@ -103,6 +107,7 @@ def main() -> int:
         sys.exit(f"The cases are: {', '.join(case.name for case in cases())}.")
     # A kernel from the disk has no assembly to show.
     dense_tiles._cache = NullCache()
+    print(f"LLVM takes this CPU for {get_host_cpu_name()}. Features: {' '.join(cpu.FEATURES)}")
     show("Case", "Instructions", "Stack", "sdot", "Verdict")
     return [check(case) for case in chosen].count(False)
 
