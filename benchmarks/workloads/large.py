@@ -89,6 +89,24 @@ def cluster_recommend(size: Size, *, all_at_once: bool) -> Trial:
     )
 
 
+def cluster_fit(size: Size) -> Trial:
+    R = data.movielens_25m(size)
+
+    def peer(ours: fk.Recommender) -> Rival:
+        users = ours.ratings_.users[:500]
+        return Rival(
+            [Step(partial(fk.Recommender(n_jobs=2).fit, R))],
+            lambda theirs: not np.array_equal(ours.recommend(users).score, theirs.recommend(users).score),
+        )
+
+    return Trial(partial(cluster.fit, fk.Recommender(), R, client=_two_workers()), peer)
+
+
+def cluster_lists(size: Size) -> Trial:
+    model = fk.Recommender(n_jobs=2).fit(data.movielens_25m(size))
+    return Trial(partial(cluster.recommend, model, client=_two_workers()), _same_bits(model.recommend))
+
+
 _from_disk = partial(Workload, peer="the same array in memory", target=Target(0.7), overhead=True)
 _on_workers = partial(Workload, peer="two threads", target=Target(0.8), long=True, overhead=True)
 _QUARTER_OF_512_MB, _QUARTER_OF_128_MB = Target(128, at_most=True), Target(32, at_most=True)
@@ -122,6 +140,10 @@ WORKLOADS = [
         "Cluster-search",
         "Top-10 of 100,000 × 400,000 × 64 float32, gaps, on two workers",
         build=cluster_search,
+    ),
+    _on_workers("Cluster-fit", "Learn weights from 25M ratings on two workers", build=cluster_fit),
+    _on_workers(
+        "Cluster-lists", "Recommend 10 from them to all 160,000 users on two workers", build=cluster_lists
     ),
     _on_workers(
         "Cluster-recommend",
