@@ -13,7 +13,7 @@ from .command import Command, RepeatingCommand
 from .evaluation_flags import Comparison, EitherKind, Evaluation
 from .flags import given, optional
 from .messages import as_flag
-from .outputs.delivery import search_progress
+from .outputs.delivery import announce_reading, fit_progress, search_progress
 from .outputs.large import check_job_output, check_scheduler, run_job
 from .outputs.places import MODEL_ENDINGS, check_plot, check_target, expanded
 
@@ -93,10 +93,12 @@ def recommend(
         ),
     )
     options = given(neighborhood, weighing, distance, meaning, metric)
+    announce_reading(output, source.ratings)
     data = _data(source, catalog, saved, options, timed=weighing.recency is not False)
     from .commands.jobs import recommend_job
 
-    options["progress"] = search_progress(output, len(data.ratings))
+    is_long = search_progress if options.get("by") == "user" else fit_progress
+    options["progress"] = is_long(output, len(data.ratings))
     run_job(recommend_job(data, people, length.n, listing, options, output.scheduler), output)
 
 

@@ -40,7 +40,7 @@ class ClusterFitter(Fitter):
         workers, weights = self.workers, np.zeros(regressions.members.shape, np.float32)
         shared = (workers.keep(workers.place(regressions)),)
         batches = regressions.batches(np.arange(len(weights)), workers.n_threads, workers.part_bytes)
-        with progress_bar(sum(map(len, batches)), self.progress) as advance:
+        with progress_bar(sum(map(len, batches)), self.progress, "Weights") as advance:
             for batch, solved in workers.run(Regressions.solve, ((each, shared, each) for each in batches)):
                 weights[batch] = solved
                 advance(len(batch))

@@ -91,7 +91,7 @@ def find_nearest(workers: Workers, queries: Source, rows: Source, options: Optio
         size = min(padded(math.ceil(n_queries / n_parts)), most_queries(k))
         tiles = grid(queries.outline.spans(min(workers.part_bytes, tuning.SLAB_BYTES), size), parts)
     nearest = RemoteNearest(n_queries, k, arithmetic, queries is rows, order)
-    with progress_bar(n_queries * n_rows, options.progress) as advance:
+    with progress_bar(n_queries * n_rows, options.progress, "Search") as advance:
         for tile, found in workers.run(_search_tile, _tasks(workers, queries, rows, tiles, nearest)):
             nearest.add(tile, found)
             advance(tile.n_pairs)

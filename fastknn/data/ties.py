@@ -32,7 +32,9 @@ def sorted_with_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order = keys.argsort(kind="stable")
         return keys[order], order
     # Where a key and its place fit in one number, sorting those is several times faster than an argsort.
-    packed = keys.astype(np.int64) << shift
+    packed = np.left_shift(keys, shift, dtype=np.int64)
     packed |= np.arange(len(keys))
     packed.sort()
-    return (packed >> shift).astype(keys.dtype, copy=False), packed & (2**shift - 1)
+    order = packed & (2**shift - 1)
+    packed >>= shift
+    return packed.astype(keys.dtype, copy=False), order

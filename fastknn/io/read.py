@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..ratings.options import ReadOptions
 from ..ratings.ratings import Ratings
@@ -36,6 +37,8 @@ def load_ratings(
         ratings, how = _ratings_in(files, options)
         if not len(ratings):
             raise FileError("it holds no ratings." if name else "the files hold no ratings.")
+    # Arrow would keep the memory of the table, which is more than that of the ratings.
+    pa.default_memory_pool().release_unused()
     if ratings.events is not None:
         ratings.events = replace(ratings.events, when=partial(_times_in, name, ratings.events.when))
     return ratings, how + f" in {len(files.folders):,} files" * (len(files.folders) > 1)

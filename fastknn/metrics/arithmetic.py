@@ -21,7 +21,7 @@ from .values import Values
 
 DENSE_FROM = 0.25
 """From this density of Y on, inexact sums are rounded as the dense engine rounds them."""
-_FORCED_DENSITY = {"dense": True, "bits": True, "panel": False, "scatter": False}
+_FORCED_DENSITY = {"dense": True, "bits": True, "panel": False, "scatter": False, "full_scatter": False}
 _LARGEST_BYTE = 127
 
 

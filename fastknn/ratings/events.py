@@ -70,12 +70,10 @@ class Events:
 
     def merged(self) -> Compressed:
         """Return each pair's value. A `RatedTwiceError` from here has positions in place of labels."""
-        from scipy.sparse import coo_array
-
         present = ~np.isnan(self.values)
         kept = slice(None) if present.all() else present
         values = np.ones_like(self.values[kept]) if self.rule == "count" else self.values[kept]
-        summed = coo_array((values, (self.rows[kept], self.columns[kept])), shape=self.shape).tocsr()
+        summed = self._summed(values, kept)
         adds_exactly = self.rule in ("sum", "count") and _add_exactly(values)
         if summed.nnz == len(values) or adds_exactly:
             indices = summed.indices.astype(np.int32, copy=False)
@@ -89,10 +87,15 @@ class Events:
         """Return the time of each merged value: of its latest event if asked or kept, or else of its first."""
         assert self.when is not None
         counted = np.flatnonzero(~np.isnan(self.values))
-        known, (events, firsts) = self.when(counted), self._by_pair()
-        times = known[
-            events if len(counted) == len(self.values) else np.cumsum(~np.isnan(self.values))[events] - 1
-        ]
+        known, is_whole = self.when(counted), len(counted) == len(self.values)
+        del counted
+        if is_whole:
+            # Where no pair repeats, this takes a fraction of the time and memory of a sort.
+            by_pair = self._summed(known.view(f"u{known.itemsize}"), slice(None))
+            if by_pair.nnz == len(known):
+                return by_pair.data.view(known.dtype)
+        events, firsts = self._by_pair()
+        times = known[events if is_whole else np.cumsum(~np.isnan(self.values))[events] - 1]
         if len(firsts) == len(times):
             return times
         return (np.maximum if latest or self.rule == "last" else np.minimum).reduceat(times, firsts)
@@ -104,6 +107,12 @@ class Events:
         users = self.rows[events]
         values[events[is_cut[users] & (self.when(events) > moments[users])]] = np.nan
         return replace(self, values=values)
+
+    def _summed(self, numbers: np.ndarray, kept: slice | np.ndarray) -> Any:
+        """Return SciPy's compressed rows of a number for each of some events, summed by pair."""
+        from scipy.sparse import coo_array
+
+        return coo_array((numbers, (self.rows[kept], self.columns[kept])), shape=self.shape).tocsr()
 
     def _by_pair(self, by_value: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Return the events that count, sorted by pair, and where each pair starts among them."""

@@ -13,7 +13,7 @@ def unreported(amount: float) -> None:
 
 
 @contextmanager
-def progress_bar(total: float | None, shown: bool) -> Iterator[Advance]:
+def progress_bar(total: float | None, shown: bool, phase: str = "") -> Iterator[Advance]:
     """Yield a function that advances a bar on standard error, or that does nothing."""
     if not shown:
         yield unreported
@@ -21,7 +21,7 @@ def progress_bar(total: float | None, shown: bool) -> Iterator[Advance]:
     from tqdm import tqdm
 
     lock = threading.Lock()
-    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    layout = f"{phase:8}" * bool(phase) + "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
     # A log keeps the finished bar. On a terminal it would stand above the results.
     with tqdm(total=total, bar_format=layout, leave=not sys.stderr.isatty()) as bar:
 

@@ -92,6 +92,11 @@ NEIGHBORS_AT_ONCE = 2**23
 GAPS_PER_BATCH = 2**22
 FEWEST_DENSE_VOTES = 4096
 """A voter for fewer items than this is walked like any other."""
+FEWEST_SCREENED_PEOPLE, LEAST_SCREEN_GAIN_CYCLES = 16, 2e8
+"""Lists are screened only where that saves enough to be worth another kernel."""
+ROUGH_SCORES_BYTES = 4 * 2**20
+FEWEST_ENTRIES_FOR_KERNELS = 2**19
+"""NumPy and SciPy count and transpose smaller matrices, which spares a small job the compiler."""
 
 # Estimates
 ENTRIES_PER_BLOCK, RATINGS_PER_TASK = 2**17, 2**19

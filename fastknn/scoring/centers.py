@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..data import Compressed
-from ..data.compressed import in_row_blocks, pattern_of, row_sums, row_totals, spans_by_cost
+from ..data.compressed import in_row_blocks, mapped_entries, pattern_of, row_sums, row_totals, spans_by_cost
 from ..kernels.scoring.biases import sum_column_biases
 from ..runtime import run_tasks, tuning
 
@@ -88,20 +88,19 @@ class Center:
     def residuals(self, ratings: Compressed, n_threads: int = 1, dtype: DTypeLike = np.float64) -> np.ndarray:
         """Return each rating's distance from its base, in spreads. The columns of `ratings` are what `by` names."""
         of_columns, of_rows = (self.users, self.items) if self.by == "user" else (self.items, self.users)
-        bases, out = self.mean + of_columns.offsets, np.empty(len(ratings.values), dtype)
+        bases = self.mean + of_columns.offsets
         # A row whose ratings are all equal has a z-score of 0.
         column_units, row_units = (
             np.where(side.spreads > 0, side.spreads, np.inf) for side in (of_columns, of_rows)
         )
 
-        def subtract(span: slice, rows: Compressed) -> None:
+        def subtract(span: slice, rows: Compressed) -> np.ndarray:
             residuals, lengths = rows.values - bases[rows.columns], rows.lengths()
             residuals -= np.repeat(of_rows.offsets[span], lengths)
             residuals /= column_units[rows.columns] * np.repeat(row_units[span], lengths)
-            out[ratings.starts[span.start] : ratings.starts[span.stop]] = residuals
+            return residuals
 
-        in_row_blocks(subtract, ratings, n_threads)
-        return out
+        return mapped_entries(subtract, ratings, dtype, n_threads)
 
 
 def alternating_biases(

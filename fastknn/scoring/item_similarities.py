@@ -61,7 +61,7 @@ class ItemSimilarities:
 
     @staticmethod
     def of(by_user: Compressed, n_threads: int) -> "ItemSimilarities":
-        by_item = transposed(by_user)
+        by_item = transposed(by_user, n_threads)
         return ItemSimilarities(by_user, by_item, row_totals(by_item, n_threads, by_user.lengths()))
 
     def __reduce__(self) -> tuple:

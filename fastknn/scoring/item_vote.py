@@ -37,7 +37,9 @@ class ItemVote:
     @staticmethod
     def fit(users: Compressed, options: Options) -> "ItemVote":
         n_threads = thread_count(options.n_jobs)
-        center = Center.fit("baseline", "item", users, transposed(users), n_threads, _REGULARIZATION)
+        center = Center.fit(
+            "baseline", "item", users, transposed(users, n_threads), n_threads, _REGULARIZATION
+        )
         # Measuring in the ratings' own size keeps the squares in range.
         unit, count = float(users.values.max()) - float(users.values.min()), len(users.values)
         sums, squares = _residual_sums(center, users, unit, n_threads)

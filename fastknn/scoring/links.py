@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import transposed
+from ..data.compressed import in_slot_blocks, mapped_entries, transposed
 from ..donors.weighting import similarities, similarity_scale
 from ..metrics import Options
-from ..runtime import offsets, thread_count
+from ..runtime import offsets, progress_bar, thread_count
 from ..search import Index, Neighbors
 from .popularity import Popularity
 from .regression import Regressions, balanced
@@ -25,7 +25,9 @@ class Fitter:
 
     def solve(self, regressions: Regressions, options: Options) -> np.ndarray:
         """Return the weights of every item's members."""
-        return regressions.solve(np.arange(len(regressions.sizes)), thread_count(options.n_jobs))
+        items = np.arange(len(regressions.sizes))
+        with progress_bar(len(items), options.progress, "Weights") as advance:
+            return regressions.solve(items, thread_count(options.n_jobs), advance)
 
 
 class ItemLinks(NamedTuple):
@@ -49,31 +51,31 @@ def positive_rows(weights: np.ndarray, columns: np.ndarray, width: int) -> Compr
 
 def similar_links(likings: Compressed, options: Options, k: int, fitter: Fitter) -> ItemLinks:
     """Let each item vote for its k nearest, by their similarity."""
-    n_items = likings.shape[1]
-    neighbors, weights, similar = _nearest(transposed(likings), np.arange(n_items), options, k, fitter)
+    n_items, items = likings.shape[1], transposed(likings, thread_count(options.n_jobs))
+    neighbors, weights, similar = _nearest(items, np.arange(n_items), options, k, fitter)
     return ItemLinks(_narrowed(positive_rows(weights, neighbors, n_items)), similar)
 
 
 def learned_links(likings: Compressed, options: Options, k: int, ridge: float, fitter: Fitter) -> ItemLinks:
     """Let each item's k nearest vote for it, with the weights that rebuild it best."""
+    n_threads = thread_count(options.n_jobs)
     # The regressions want the most rated item first, which also makes it win a tie in the search.
-    ranks, order, _ = Popularity.of(likings).catalog()
+    ranks, order, _ = Popularity.of(likings, n_threads=n_threads).catalog()
 
-    def by_item(rows: Compressed) -> Compressed:
-        return transposed(replace(rows, columns=ranks[rows.columns]))
+    def by_item(matrix: Compressed) -> Compressed:
+        columns = mapped_entries(lambda _, rows: ranks.take(rows.columns), matrix, np.int32, n_threads)
+        return transposed(replace(matrix, columns=columns), n_threads)
 
-    items = by_item(balanced(likings))
+    items = by_item(balanced(likings, n_threads))
     # Other metrics would lose their meaning when each user's likings are in a unit of their own.
     compared = items if options.definition.is_normalized else by_item(likings)
+    del likings
     neighbors, related, similar = _nearest(compared, order, options, k, fitter)
-    regressions = Regressions(items, np.where(related > 0, neighbors, -1), ridge)
-    del neighbors, related  # They take more memory than the weights.
-    weights, voting = fitter.solve(regressions, options)[ranks], regressions.neighbor_slots()[ranks]
-    voters = order[regressions.members.view(np.int32)[ranks][voting]]
-    starts = offsets(regressions.sizes[ranks] - 1)
-    return ItemLinks(
-        _narrowed(transposed(Compressed((len(items),) * 2, weights[voting], starts, voters))), similar
-    )
+    del compared, related
+    regressions = Regressions(items, neighbors, ridge, n_threads)
+    del neighbors  # They take more memory than the weights.
+    voters = regressions.voters(fitter.solve(regressions, options), ranks, order, n_threads)
+    return ItemLinks(_narrowed(transposed(voters, n_threads)), similar)
 
 
 def _narrowed(rows: Compressed) -> Compressed:
@@ -83,10 +85,20 @@ def _narrowed(rows: Compressed) -> Compressed:
 def _nearest(
     rows: Compressed, items: np.ndarray, options: Options, k: int, fitter: Fitter
 ) -> tuple[np.ndarray, np.ndarray, SimilarTable]:
-    """Return the nearest rows, their similarities, and the table of similar items. Row r is the item `items[r]`."""
-    index = Index.over(rows, options)
+    """Return the nearest rows, their similarities, and the table of similar items. Row r is the item `items[r]`.
+
+    A row that is not similar at all is given as -1.
+    """
+    index, n_threads = Index.over(rows, options), thread_count(options.n_jobs)
     scale = similarity_scale(index, rows)
     neighbors = fitter.nearest(index, rows, min(k, len(rows)))
-    values = similarities(neighbors.distances, neighbors.overlap, scale)
-    table = SimilarTable.of(neighbors, values, items, not options.shrinkage, thread_count(options.n_jobs))
+    del index  # Its packed rows are as large as the ratings.
+    values = np.empty(neighbors.indices.shape)
+
+    def weigh(span: slice) -> None:
+        values[span] = similarities(neighbors.distances[span], neighbors.overlap[span], scale)
+        np.putmask(neighbors.indices[span], values[span] <= 0, -1)
+
+    in_slot_blocks(weigh, values.shape, n_threads)
+    table = SimilarTable.of(neighbors, values, items, not options.shrinkage, n_threads)
     return neighbors.indices, values, table

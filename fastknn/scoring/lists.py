@@ -57,14 +57,14 @@ class Reading(NamedTuple):
 
 
 def history_and_popularity(
-    ratings: Ratings, times: np.ndarray | None, meaning: Feedback
+    ratings: Ratings, times: np.ndarray | None, meaning: Feedback, n_threads: int = 1
 ) -> tuple[History, Popularity]:
     """Return the parts of a model that follow from its ratings without a search."""
     if times is None:
-        return History.of(ratings), Popularity.of(ratings.rows)
-    n_later, double_ages = time_order(ratings.rows, times)
+        return History.of(ratings), Popularity.of(ratings.rows, None, n_threads)
+    n_later, double_ages = time_order(ratings.rows, times, n_threads)
     trend = trend_of(meaning.likings(ratings.rows), n_later)
-    return History.of(ratings, times, double_ages), Popularity.of(ratings.rows, trend)
+    return History.of(ratings, times, double_ages), Popularity.of(ratings.rows, trend, n_threads)
 
 
 @dataclass(eq=False)
@@ -81,7 +81,7 @@ class Lists:
 
     def __post_init__(self) -> None:
         votes = self.compared if self.links is None else self.links.weights
-        self.ranker = Ranker(votes, self.popularity, self.reading.unit)
+        self.ranker = Ranker(votes, self.popularity, self.reading.unit, voters_rise=self.links is not None)
         if self.links is None:
             self.user_scale: SimilarityScale = similarity_scale(self.index, votes)
 

@@ -35,7 +35,8 @@ class NeighborMean:
     def fit(
         users: Compressed, options: Options, by: str, k: int, center: str, weights: str, damping: float
     ) -> "NeighborMean":
-        n_threads, items = thread_count(options.n_jobs), transposed(users)
+        n_threads = thread_count(options.n_jobs)
+        items = transposed(users, n_threads)
         rows, postings = (users, items) if by == "user" else (items, users)
         index = Index.over(rows, options, reused=True)
         weighting = Weighting.over(index, rows, k, weights, damping)

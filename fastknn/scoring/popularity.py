@@ -17,8 +17,8 @@ class Popularity(NamedTuple):
     trend: Trend | None = None
 
     @staticmethod
-    def of(ratings: Compressed, trend: Trend | None = None) -> "Popularity":
-        order = np.argsort(-column_lengths(ratings), kind="stable").astype(np.int32)
+    def of(ratings: Compressed, trend: Trend | None = None, n_threads: int = 1) -> "Popularity":
+        order = np.argsort(-column_lengths(ratings, n_threads), kind="stable").astype(np.int32)
         if trend is not None:
             order = order[np.argsort(-trend.recent_popularity[order], kind="stable")]
         return Popularity(order, trend)

@@ -1,7 +1,7 @@
 """Turn weighted votes into each person's best items, on threads."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from ..kernels.compressed import Entries
 from ..kernels.jit import specialized
 from ..kernels.scoring.best import Accumulator, Catalog
 from ..kernels.scoring.runs import RUN
+from ..kernels.scoring.screen import UNSETTLED, Workspace, screen_items, strongest_by_item
 from ..kernels.scoring.votes import DenseVoter, Ranking, rank_items, strongest_voters
 from ..runtime import run_tasks, spans, thread_count, tuning, with_scratch
 from .popularity import Popularity
+from .screening import Screen
 
 _NO_DENSE_VOTER = DenseVoter(-1, np.zeros(0), np.zeros((2, 0), np.int32))
 
@@ -26,10 +28,14 @@ class Ranker:
     popularity : Popularity
     unit : float
         What the scores will be multiplied by.
+    voters_rise : bool
+        Whether each person's voters will come in rising order, which opens quicker ways for many people.
     """
 
-    def __init__(self, votes: Compressed, popularity: Popularity, unit: float = 1.0) -> None:
-        self._arguments = votes, popularity, unit
+    def __init__(
+        self, votes: Compressed, popularity: Popularity, unit: float = 1.0, voters_rise: bool = False
+    ) -> None:
+        self._arguments = votes, popularity, unit, voters_rise
         self.catalog, self._votes, trend = popularity.catalog(), _entries(votes), popularity.trend
         self._trend = np.zeros((0, 2))
         if trend is not None:
@@ -38,6 +44,9 @@ class Ranker:
         # Workspaces as long as the catalogue are kept between calls: making one costs more than one person's list.
         self._accumulators: list[Accumulator] = []
         self._slots: list[np.ndarray] = []
+        self._spreads: list[np.ndarray] = []
+        self._screen_workspaces: list[Workspace] = []
+        self._voters_rise = voters_rise
         self._rank_items: Callable | None = None
 
     def __reduce__(self) -> tuple:
@@ -88,12 +97,44 @@ class Ranker:
                 rank(narrow, (person, person + 1), accumulator)
                 ranks[items] = -1
 
-        _for_people(work, shape[0], self._accumulators, self._new_accumulator, n_jobs)
+        def screened(span: slice, accumulator: Accumulator) -> None:
+            screen, people = self._screen, (span.start, span.stop)
+            arguments = (
+                voters,
+                self._votes,
+                _entries(screen.by_item),
+                screen.table,
+                own,
+                catalog,
+                self._trend,
+                people,
+            )
+            run = partial(screen_items, *arguments, accumulator, out)
+            with_scratch(self._screen_workspaces, screen.new_workspace, run)
+            for person in (span.start + np.flatnonzero(out.items[span, 0] == UNSETTLED)).tolist():
+                rank(catalog, (person, person + 1), accumulator)
+
+        screens = (
+            candidates is None and self._are_many(shape[0]) and self._screen.pays_for_lists(voters, shape[1])
+        )
+        if screens:
+            with_scratch(self._accumulators, self._new_accumulator, partial(screened, slice(0, 0)))
+        _for_people(
+            screened if screens else work, shape[0], self._accumulators, self._new_accumulator, n_jobs
+        )
         return out
 
     def strongest(self, voters: Entries, items: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Return the voter that adds most to the score of each listed item, or -1 if none adds anything."""
         out = np.empty(items.shape, np.int32), np.empty(items.shape)
+        if self._are_many(len(items)) and self._screen.pays_for_reasons(voters, items.size):
+            by_item = _entries(self._screen.by_item)
+
+            def look_up(span: slice, spread: np.ndarray) -> None:
+                strongest_by_item(voters, by_item, (span.start, span.stop), items, spread, out[0])
+
+            _for_people(look_up, len(items), self._spreads, self._screen.new_spread, n_jobs)
+            return out[0]
         find = partial(strongest_voters, voters, self._votes, self.dense_voter)
         new_slots = partial(np.full, len(self.catalog.popularity_rank), -1, np.int32)
 
@@ -102,6 +143,15 @@ class Ranker:
 
         _for_people(work, len(items), self._slots, new_slots, n_jobs)
         return out[0]
+
+    def _are_many(self, n_people: int) -> bool:
+        return self._voters_rise and n_people >= tuning.FEWEST_SCREENED_PEOPLE
+
+    @cached_property
+    def _screen(self) -> Screen:
+        votes = self._arguments[0]
+        walked = np.where(np.arange(len(votes)) == self.dense_voter.row, 0, votes.lengths())
+        return Screen(votes, walked, self._trend)
 
     def _new_accumulator(self) -> Accumulator:
         n_items = len(self.catalog.popularity_rank)

@@ -6,13 +6,15 @@ Time enters only by its order, so its unit, a stray date and a pause in the log 
 setting for all data, and docs/quality.md has the measurements behind them.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import entry_rows
+from ..data.compressed import column_lengths, entry_rows, mapped_entries
 from ..data.ties import sorted_with_order
+from ..runtime import run_tasks, spans, tuning
 
 # As shares of the log. Popularity must be quick to follow a hit, while a trend is a ratio and needs more evidence.
 POPULARITY_HALF_LIFE, TREND_HALF_LIFE = 0.01, 0.05
@@ -41,18 +43,32 @@ class TimeOrder(NamedTuple):
     """Twice its rank from the end among its user's. Equal times share their mean rank, and the latest have 0."""
 
 
-def time_order(rows: Compressed, times: np.ndarray) -> TimeOrder:
-    in_order, order = sorted_with_order(times.view(np.int64) if times.dtype.kind == "M" else times)
-    n_later = len(times) - 1 - _run_bounds(in_order[1:] != in_order[:-1], len(times))[1]
-    users, places = sorted_with_order(entry_rows(rows)[order])
-    n_later = n_later[places]
-    firsts, lasts = _run_bounds((n_later[1:] != n_later[:-1]) | (users[1:] != users[:-1]), len(times))
-    double_ranks = firsts + lasts
-    result = TimeOrder(np.empty(len(times), np.uint32), np.empty(len(times), np.uint32))
-    entries = order[places]
-    result.n_later[entries] = n_later
-    result.double_ages[entries] = double_ranks[rows.starts[1:][users] - 1] - double_ranks
-    return result
+def time_order(rows: Compressed, times: np.ndarray, n_threads: int = 1) -> TimeOrder:
+    n_later = _count_later(times.view(np.int64) if times.dtype.kind == "M" else times, n_threads)
+
+    def double_ages(_: slice, some: Compressed) -> np.ndarray:
+        # By user, and then from the latest back.
+        keys, order = sorted_with_order(entry_rows(some) * np.int64(len(times)) + some.values)
+        ranks, ages = np.add(*_run_bounds(keys)), np.empty(len(keys), np.uint32)
+        ages[order] = ranks - ranks[np.repeat(some.starts[:-1], some.lengths())]
+        return ages
+
+    return TimeOrder(
+        n_later, mapped_entries(double_ages, replace(rows, values=n_later), np.uint32, n_threads)
+    )
+
+
+def _count_later(times: np.ndarray, n_threads: int) -> np.ndarray:
+    (in_order, order), n_later = sorted_with_order(times), np.empty(len(times), np.uint32)
+
+    def count(span: slice) -> None:
+        some = in_order[span]
+        stops = span.start + 1 + _run_bounds(some)[1]
+        stops[stops == span.stop] = in_order.searchsorted(some[-1:], "right")
+        n_later[order[span]] = len(times) - stops
+
+    run_tasks(count, list(spans(len(times), tuning.ENTRIES_PER_BLOCK)), n_threads)
+    return n_later
 
 
 def age_divisors(double_ages: np.ndarray) -> np.ndarray:
@@ -61,21 +77,26 @@ def age_divisors(double_ages: np.ndarray) -> np.ndarray:
 
 
 def trend_of(likings: Compressed, n_later: np.ndarray) -> Trend:
-    items, n_items = likings.columns.astype(np.intp), likings.shape[1]
-
     def freshness(half_life: float) -> np.ndarray:
-        return np.exp2(n_later * (-1 / (half_life * len(n_later))))
+        exponents = n_later * (-1 / (half_life * len(n_later)))
+        return np.exp2(exponents, out=exponents)
 
-    slow, quick = freshness(TREND_HALF_LIFE), freshness(POPULARITY_HALF_LIFE)
-    expected = np.bincount(items, minlength=n_items) * slow.mean()
-    factors = ((np.bincount(items, slow, n_items) + 1) / (expected + 1)) ** TREND_POWER
-    return Trend(
-        factors, np.bincount(items, quick * likings.values, n_items) / (quick.sum() + POPULARITY_SHRINKAGE)
-    )
+    def by_item(amounts: np.ndarray) -> np.ndarray:
+        sums = np.zeros(likings.shape[1])
+        np.add.at(sums, likings.columns, amounts)
+        return sums
+
+    fresh = freshness(TREND_HALF_LIFE)
+    factors = ((by_item(fresh) + 1) / (column_lengths(likings) * fresh.mean() + 1)) ** TREND_POWER
+    del fresh  # It is as large as the ratings.
+    fresh = freshness(POPULARITY_HALF_LIFE)
+    total = fresh.sum() + POPULARITY_SHRINKAGE
+    fresh *= likings.values
+    return Trend(factors, by_item(fresh) / total)
 
 
-def _run_bounds(is_new: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first and the last place of each element's run, given whether each next element starts one."""
-    edges = np.concatenate([[0], np.flatnonzero(is_new) + 1, [length]])
+def _run_bounds(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first and the last place of each key's run of equal ones."""
+    edges = np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1, [len(keys)]])
     sizes = edges[1:] - edges[:-1]
     return edges[:-1].repeat(sizes), (edges[1:] - 1).repeat(sizes)

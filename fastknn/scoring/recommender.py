@@ -10,7 +10,7 @@ from ..metrics import MetricOptions
 from ..ratings.feedback import Kind, check_feedback
 from ..ratings.labels import as_labels, is_single
 from ..ratings.ratings import Ratings
-from ..runtime import check_amount, check_choice, check_count, check_flag, spans, tuning
+from ..runtime import check_amount, check_choice, check_count, check_flag, spans, thread_count, tuning
 from ..spelling import option
 from .base import Model, check_comparable, likings_of
 from .explanations import explanation
@@ -126,12 +126,16 @@ class Recommender(Model):
         meaning = ratings.meaning(self.feedback, self.neutral)
         options = self._search_options(needs_similarity=True)
         reading = Reading.of(meaning, meaning.in_basket(ratings.rows.values), options)
-        likings, links = likings_of(ratings, meaning, in_units=reading.unit != 1), None
+        # Nothing here holds the likings, so that the fit can free them.
+        likings, links = partial(likings_of, ratings, meaning, in_units=reading.unit != 1), None
         if self.weights == "learned":
-            links = learned_links(likings, options, self.k, self.ridge, fitter)
+            links = learned_links(likings(), options, self.k, self.ridge, fitter)
         elif self.by == "item":
-            links = similar_links(likings, options, self.k, fitter)
-        return self.assemble(*history_and_popularity(ratings, times, meaning), reading, links)
+            links = similar_links(likings(), options, self.k, fitter)
+        else:
+            likings()  # Refuses ratings that all are neutral.
+        history, popularity = history_and_popularity(ratings, times, meaning, thread_count(options.n_jobs))
+        return self.assemble(history, popularity, reading, links)
 
     def assemble(
         self, history: History, popularity: Popularity, reading: Reading, links: ItemLinks | None
@@ -320,7 +324,8 @@ class Recommender(Model):
         events, times = with_times(ratings, None if self.recency_ else False)
         both, times = lists.history.with_events(events, times, self.feedback_ == "counts")
         links = None if lists.links is None else lists.links.with_items(len(both.items))
-        history, popularity = history_and_popularity(both, times, lists.reading.meaning)
+        n_threads = thread_count(lists.options.n_jobs)
+        history, popularity = history_and_popularity(both, times, lists.reading.meaning, n_threads)
         return copy.copy(self).assemble(history, popularity, lists.reading, links)
 
     def save(self, path: str | PathLike) -> None:

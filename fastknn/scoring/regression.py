@@ -16,13 +16,24 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import column_lengths, entries_of, entry_rows, row_sums, spans_by_cost, transposed
-from ..kernels.compressed import Entries
+from ..data.compressed import (
+    entries_of,
+    entry_rows,
+    gathered_rows,
+    in_row_blocks,
+    in_slot_blocks,
+    mapped_entries,
+    row_sums,
+    spans_by_cost,
+    transposed,
+    transposed_with_ranks,
+)
 from ..kernels.scoring.cholesky import LANES, TILE, Workspace, solve_systems
-from ..kernels.scoring.gram import Gram, Systems, fill_systems, list_by_user
+from ..kernels.scoring.gram import Gram, Systems, fill_systems
 from ..kernels.scoring.votes import GROUP
 from ..runtime import (
     FLOAT32,
+    Advance,
     aligned_zeros,
     offsets,
     padded,
@@ -30,6 +41,7 @@ from ..runtime import (
     run_ranges,
     run_tasks,
     tuning,
+    unreported,
     with_scratch,
 )
 from ..spelling import option
@@ -37,17 +49,25 @@ from ..spelling import option
 _SAMPLED, _AVERAGINGS = 12, 16
 
 
-def balanced(likings: Compressed) -> Compressed:
+def balanced(likings: Compressed, n_threads: int = 1) -> Compressed:
     """Return float32 likings with a mean square of 1, and then each user's weighed by 1 / √(their items).
 
     The weights apply to products of two likings, and average 1 over the ratings.
     """
-    lengths, values = likings.lengths(), likings.values
-    values = (values / max(values.max(), -values.min())).astype(np.float32, copy=False)
-    mean_square = np.square(values).mean(dtype=np.float64)
+    lengths, largest = likings.lengths(), max(likings.values.max(), -likings.values.min())
+
+    def scaled(rows: Compressed) -> np.ndarray:
+        return (rows.values / largest).astype(np.float32, copy=False)
+
+    values = mapped_entries(lambda _, rows: np.square(scaled(rows)), likings, np.float32, n_threads)
     user_weights = np.maximum(lengths, 1) ** -0.5 * (len(values) / np.sqrt(lengths).sum())
-    values *= np.repeat(np.sqrt(user_weights / mean_square).astype(np.float32), lengths)
-    return replace(likings, values=values)
+    factors = np.sqrt(user_weights / values.mean(dtype=np.float64)).astype(np.float32)
+    del values
+
+    def weighed(span: slice, rows: Compressed) -> np.ndarray:
+        return scaled(rows) * np.repeat(factors[span], lengths[span])
+
+    return replace(likings, values=mapped_entries(weighed, likings, np.float32, n_threads))
 
 
 class Regressions:
@@ -67,38 +87,49 @@ class Regressions:
         Each item's neighbours and the item itself, rising. Only the first `sizes[item]` mean anything.
     """
 
-    def __init__(self, items: Compressed, neighbors: np.ndarray, ridge: float) -> None:
-        members = np.empty((len(items), neighbors.shape[1] + 1), np.int32)
-        members[:, 0], members[:, 1:] = np.arange(len(items)), neighbors
-        self.sizes = np.count_nonzero(members >= 0, axis=1).astype(np.int32)
-        members = members.view(np.uint32)
-        self._own = np.count_nonzero(members < members[:, :1], axis=1).astype(np.int32)
-        members.sort(axis=1)
+    def __init__(self, items: Compressed, neighbors: np.ndarray, ridge: float, n_threads: int = 1) -> None:
+        members = np.empty((len(items), neighbors.shape[1] + 1), np.uint32)
+        self.sizes, self._own = np.empty(len(items), np.int32), np.empty(len(items), np.int32)
+
+        def sort_members(span: slice) -> None:
+            some = members[span].view(np.int32)
+            some[:, 0], some[:, 1:] = np.arange(span.start, span.stop), neighbors[span]
+            self.sizes[span] = np.count_nonzero(some >= 0, axis=1)
+            self._own[span] = np.count_nonzero(members[span] < members[span, :1], axis=1)
+            members[span].sort(axis=1)
+
+        in_slot_blocks(sort_members, members.shape, n_threads)
         self.members = np.ascontiguousarray(members[:, : self.sizes.max()])
 
-        by_item, lengths, n_values = entries_of(items), column_lengths(items), len(items.values)
-        is_long = _long_users(
-            lengths, len(items), math.sqrt(np.mean(np.square(self.sizes, dtype=np.float64)))
-        )
-        by_user = Entries(
-            offsets(lengths), np.zeros(n_values + GROUP, np.uint32), np.zeros(n_values + GROUP, np.float32)
-        )
-        earlier = np.empty(n_values, np.int32)
-        list_by_user(by_item, is_long, np.zeros(len(lengths), np.int32), by_user, earlier)
-        users = Compressed(items.shape[::-1], by_user.values, by_user.starts, by_user.columns.view(np.int32))
+        earlier = np.empty(len(items.values), np.int32)
+        users = transposed_with_ranks(items, n_threads, earlier, GROUP)
+        size = math.sqrt(np.mean(np.square(self.sizes, dtype=np.float64)))
+        is_long = _long_users(users.lengths(), len(items), size)
         long = users.take(np.flatnonzero(is_long))
         self._long = np.zeros((len(items), padded(len(long), LANES)), np.float32)
         self._long[long.columns, entry_rows(long)] = long.values
-        # The solver adds the long users' squares once more.
-        diagonal = 2 * row_sums(items, np.square(items.values)) + min(ridge, 1e30)
-        diagonal -= np.square(self._long).sum(axis=1, dtype=np.float64)
-        self._gram = Gram(by_item, by_user, earlier, diagonal.astype(np.float32))
-        self._row_cycles = items.lengths() * (30 + 2 * earlier.mean())
+        diagonal, self._row_cycles = np.empty(len(items), np.float32), np.empty(len(items))
 
-    def neighbor_slots(self) -> np.ndarray:
-        """Mark the slots of `members` that hold a neighbour."""
-        places = np.arange(self.members.shape[1], dtype=np.int32)
-        return (places < self.sizes[:, None]) & (places != self._own[:, None])
+        def measure(span: slice, rows: Compressed) -> None:
+            n_terms = earlier[items.starts[span.start] : items.starts[span.stop]]
+            n_terms[is_long[rows.columns]] = 0
+            self._row_cycles[span] = 30 * rows.lengths() + 2 * row_sums(rows, n_terms)
+            # The solver adds the long users' squares once more.
+            squares = 2 * row_sums(rows, np.square(rows.values)) + min(ridge, 1e30)
+            diagonal[span] = squares - np.square(self._long[span]).sum(axis=1, dtype=np.float64)
+
+        in_row_blocks(measure, items, n_threads)
+        self._gram = Gram(entries_of(items), entries_of(users), earlier, diagonal)
+
+    def voters(self, weights: np.ndarray, items: np.ndarray, names: np.ndarray, n_threads: int) -> Compressed:
+        """Return the weights of all items as a row for each of `items`, with its neighbours' `names` as columns."""
+
+        def pick(span: slice) -> tuple[np.ndarray, np.ndarray]:
+            some, places = items[span], np.arange(self.members.shape[1], dtype=np.int32)
+            voting = (places < self.sizes[some, None]) & (places != self._own[some, None])
+            return weights[some][voting], names.take(self.members[some][voting])
+
+        return gathered_rows(pick, self.sizes[items] - 1, len(names), np.float32, n_threads)
 
     def batches(self, items: np.ndarray, at_least: int = 1, most_bytes: float = math.inf) -> list[np.ndarray]:
         """Deal out the places in `items` of those that have neighbours, so that each batch takes bounded memory."""
@@ -106,7 +137,7 @@ class Regressions:
         if not len(places):
             return []
         n_bytes = 4 * _triangle(self.sizes[items[places]])
-        most_bytes = min(most_bytes, tuning.systems_bytes(len(self._gram.earlier)))
+        most_bytes = min(most_bytes, tuning.systems_bytes(len(self._gram.earlier) + self.members.size // 4))
         count = max(at_least, math.ceil(n_bytes.sum() / most_bytes))
         if count == 1:
             return [places]
@@ -126,8 +157,8 @@ class Regressions:
             line = line[some].mean(axis=0)
         return line
 
-    def solve(self, items: np.ndarray, n_threads: int = 1) -> np.ndarray:
-        """Return the float32 weights of these items' members, of shape (items, most)."""
+    def solve(self, items: np.ndarray, n_threads: int = 1, advance: Advance = unreported) -> np.ndarray:
+        """Return the float32 weights of these items' members, of shape (items, most). `advance` counts items."""
         batches = self.batches(items)
         side = padded(self.members.shape[1], TILE)
         # The solver reads as far in each triangle as in the largest.
@@ -149,26 +180,31 @@ class Regressions:
             batch = items[places]
             sizes = self.sizes[batch]
             systems = Systems(self.members[batch], sizes, offsets(_triangle(sizes)), triangles)
-            self._fill(systems, rows, n_threads)
+            self._fill(systems, rows, n_threads, advance)
             weights[places] = self._solved(systems, self._own[batch], workspaces, n_threads)
         return weights
 
-    def _fill(self, systems: Systems, rows: list[np.ndarray], n_threads: int) -> None:
-        places = np.arange(systems.members.shape[1], dtype=np.int32)
-        held, n_items = places < systems.sizes[:, None], len(self.sizes)
-        places = np.broadcast_to(places, held.shape)[held]
-        members = systems.members[held].view(np.int32)
-        uses = transposed(Compressed((len(held), n_items), places, offsets(systems.sizes), members))
-        cycles = uses.lengths() * (50 + held.shape[1]) + self._row_cycles * (uses.lengths() > 0)
+    def _fill(self, systems: Systems, rows: list[np.ndarray], n_threads: int, advance: Advance) -> None:
+        (n_systems, most), n_items = systems.members.shape, len(self.sizes)
+        places = np.arange(most, dtype=np.int32)
+
+        def pick(span: slice) -> tuple[np.ndarray, np.ndarray]:
+            held = places < systems.sizes[span, None]
+            return np.broadcast_to(places, held.shape)[held], systems.members[span][held]
+
+        uses = transposed(gathered_rows(pick, systems.sizes, n_items, np.int32, n_threads), n_threads)
+        cycles = uses.lengths() * (50 + most) + self._row_cycles * (uses.lengths() > 0)
         fill = partial(fill_systems, self._gram, entries_of(uses))
 
         def work(span: slice) -> None:
             with_scratch(
                 rows, partial(np.zeros, n_items), lambda row: fill(span.start, span.stop, row, systems)
             )
+            advance(n_systems * cycles[span].sum() / total)
 
+        total = cycles.sum()
         work(slice(0, 0))  # Compiles here, where Ctrl-C can reach it.
-        share = math.ceil(tuning.task_cycles(cycles.sum(), n_threads))
+        share = math.ceil(tuning.task_cycles(total, n_threads))
         run_tasks(work, list(spans_by_cost(cycles.astype(np.int64), share)), n_threads)
 
     def _solved(self, systems: Systems, own: np.ndarray, pool: list[Workspace], n_threads: int) -> np.ndarray:

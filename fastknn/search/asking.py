@@ -60,7 +60,9 @@ def search_for(
 
 
 def progress_for(search: Search) -> AbstractContextManager[Advance]:
-    return progress_bar(search.queries.n_rows * search.rows.n_rows, search.arithmetic.options.progress)
+    return progress_bar(
+        search.queries.n_rows * search.rows.n_rows, search.arithmetic.options.progress, "Search"
+    )
 
 
 def collector_for(search: Search, excluded: np.ndarray | None, advance: Advance = unreported) -> Collector:

@@ -8,18 +8,19 @@ from ...scoring.recommender import Recommender
 from ..flags import Input, JobOutput
 from ..inputs.data import Data, load
 from ..messages import say
-from ..outputs.delivery import search_progress, writing
+from ..outputs.delivery import announce_reading, fit_progress, writing
 from ..outputs.large import fitted
 
 
 def run_fit(source: Input, options: dict[str, Any], is_predictor: bool, output: JobOutput) -> None:
     model: Predictor | Recommender
+    announce_reading(output, source.ratings)
     if is_predictor:
         model = Predictor(**options).fit(load(source).ratings)
     else:
         Recommender(**options)  # Refuses bad flags before the ratings are read.
         data = load(source, feedback=options.get("feedback"), timed=options.get("recency") is not False)
-        progress = search_progress(output, len(data.ratings))
+        progress = fit_progress(output, len(data.ratings))
         model = recommender_for(data, options | {"progress": progress}, output.scheduler)
     with writing(output.path):
         model.save(output.path)

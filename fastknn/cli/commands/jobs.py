@@ -48,6 +48,8 @@ def recommend_job(
     # A neutral of 0 lets counts stand as they are, and they still are no ratings.
     kind = data.ratings.meaning().kind if model.neutral == 0 else model.feedback_
     if listing.predicted and kind != "counts" and usual_value(values) is None:
+        if options.get("progress"):
+            say("Preparing the predicted ratings (--no-predicted).")
         predictor = Predictor(n_jobs=options.get("n_jobs")).fit(data.ratings)
     job = model.recommend_blocks(users, **choices).job
     if predictor:

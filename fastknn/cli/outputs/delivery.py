@@ -1,5 +1,6 @@
 """Where results go: a file, a pipe or the terminal."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ...scoring.job import Job
     from ..flags import JobOutput, Output
 
-_LONG_SEARCH = 3_000_000
+_LONG_SEARCH, _LONG_READ_BYTES = 3_000_000, 50 * 2**20
 _NEXT_STEPS = {
     "user": 'Now try: fastknn recommend --rate "Up=9" --rate "Cars=3"',
     "item": 'Now try: fastknn similar --item "Up"',
@@ -103,9 +104,23 @@ def writing(path: Path) -> Iterator[None]:
         raise OSError(error.errno, f"{error.strerror or error}. Nothing was written.", str(path)) from error
 
 
+def announce_reading(output: "JobOutput", paths: list[str] | None) -> None:
+    """Break the silence before large files, whose readers cannot tell how far they are."""
+    if (
+        output.shows_progress
+        and sum(map(os.path.getsize, filter(os.path.isfile, paths or []))) > _LONG_READ_BYTES
+    ):
+        say("Reading the ratings.")
+
+
+def fit_progress(output: "JobOutput", n_ratings: int) -> bool:
+    """Tell whether the phases before the first result are long enough to show their progress."""
+    return output.shows_progress and n_ratings >= _LONG_SEARCH
+
+
 def search_progress(output: "JobOutput", n_ratings: int) -> bool:
-    """Tell whether the neighbour search, which precedes a block of results, is long enough for its own bar."""
-    return output.shows_progress and n_ratings >= _LONG_SEARCH and output.folder is None
+    """Likewise for a search that is part of the results. In a folder, each part would have a bar."""
+    return fit_progress(output, n_ratings) and output.folder is None
 
 
 def note_absent(report: Report, listed: Iterable["np.ndarray"]) -> None:
@@ -125,7 +140,7 @@ def _tracked(report: Report, tables: Iterable["Table"], output: "Output") -> Ite
     if job.opening:
         yield job.opening
     if len(job.keys):
-        with progress_bar(len(job.keys), output.shows_progress) as advance:
+        with progress_bar(len(job.keys), output.shows_progress, "Results") as advance:
             for table in filter(len, tables):
                 if report.unit == "pair":
                     advance(len(table))

@@ -74,7 +74,7 @@ def _fill_folder(report: Report, output: JobOutput, path: Path) -> None:
         say(f"Kept {kept:,} of {folder.n_parts:,} parts from an earlier run.")
     with (
         _workers(output.scheduler if folder.missing else None) as workers,
-        progress_bar(len(job.keys), output.shows_progress) as advance,
+        progress_bar(len(job.keys), output.shows_progress, "Results") as advance,
     ):
         fill(job, folder, workers, advance, if_empty=report.nothing_to_list)
     if report.unit != "pair":

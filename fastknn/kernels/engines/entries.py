@@ -1,4 +1,4 @@
-"""Preparing the compressed rows that both sparse engines read."""
+"""Preparing the compressed rows that the sparse engines read, and the steps that they share."""
 
 from typing import Any
 
@@ -6,14 +6,31 @@ import numpy as np
 
 from ..compressed import Entries
 from ..jit import kernel
-from ..simd.lanes import Lanes, constant
+from ..simd.lanes import Lanes, constant, lane_numbers, where
 from ..simd.tracing import traced
 from ..summing import Shared
+from .arguments import KernelArgs, carried, step
 
 
 @traced
 def span(entries: Entries, position: Lanes) -> tuple:
     return entries.starts.load(position), entries.starts.load(position + 1)
+
+
+@traced
+def list_of(queries: Entries, place: Lanes, postings: Entries) -> tuple:
+    """Return the span of the rows that have one of a query's columns, and the query's value with that column."""
+    column = queries.columns.load(place)
+    return *span(postings, column), (queries.values.load(place), column)
+
+
+def stepped_record(args: KernelArgs, record: Lanes, x: tuple, y: Lanes) -> Lanes:
+    """Add one column to a vector that holds a pair's overlap and then its sums. `x` is as from `list_of`."""
+    # Each sum steps the whole record and keeps its own lane: one load and one store, not one for each.
+    sums = step(args, (record,) * carried(args), record.like(x[0]), record.like(y), Shared(), x[1])
+    for field, stepped in enumerate([record + 1, *sums]):
+        record = where(lane_numbers(record.count) == field, stepped, record)
+    return record
 
 
 @kernel

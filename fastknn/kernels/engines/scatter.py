@@ -12,9 +12,8 @@ from ..compressed import Entries
 from ..jit import inline, kernel
 from ..simd.lanes import Lanes, constant, joined, lane_numbers, smaller, where
 from ..simd.tracing import traced
-from ..summing import Shared
-from .arguments import KernelArgs, Side, carried, step, with_vector_side
-from .entries import span
+from .arguments import KernelArgs, Side, carried, with_vector_side
+from .entries import list_of, span, stepped_record
 from .offering import any_in_reach, offer
 from .storage import lanes_of
 
@@ -88,7 +87,7 @@ def sparse_scatter(
             count = 0
             while count < BATCH and (entry < stop or place < last):
                 if entry == stop:
-                    entry, stop, x = _list_of(queries, place, postings)
+                    entry, stop, x = list_of(queries, place, postings)
                     place += 1
                     if common is not None and x[1] == common.column:
                         entry = stop
@@ -126,7 +125,7 @@ def _add_all(
     n_updates, (first, last) = 0, span(queries, query)
     for place in range(first, last):
         _look_ahead(queries, place + last - first, postings)
-        listed, (entry, stop, x) = postings, _list_of(queries, place, postings)
+        listed, (entry, stop, x) = postings, list_of(queries, place, postings)
         if common is not None and x[1] == common.column:
             listed, entry, stop = common.narrowed, 0, _narrow(common, queries, query, postings)
         n_updates += stop - entry
@@ -142,7 +141,7 @@ def _narrow(common: CommonColumn, queries: Entries, query: int, postings: Entrie
     """List the common's rows that share another column with the query, once each. Return how many there are."""
     count, (first, last), (_, rows, values) = 0, span(queries, query), common.narrowed
     for place in range(first, last):
-        start, stop, x = _list_of(queries, place, postings)
+        start, stop, x = list_of(queries, place, postings)
         for entry in range(stop if x[1] == common.column else start, stop):
             row = postings.columns[entry]
             value, common.values[row] = common.values[row], np.nan  # Hidden, so that it is not listed again.
@@ -181,21 +180,14 @@ def _mark_touched(
 ) -> None:
     first, last = span(queries, query)
     for place in range(first, last):
-        start, stop, _ = _list_of(queries, place, postings)
+        start, stop, _ = list_of(queries, place, postings)
         for entry in range(start, stop):
             workspace.records[postings.columns[entry], 0] = mark
 
 
 @traced
-def _list_of(queries: Entries, place: Lanes, postings: Entries) -> tuple:
-    """Return the span of the rows that have one of a query's columns, and the query's value with that column."""
-    column = queries.columns.load(place)
-    return *span(postings, column), (queries.values.load(place), column)
-
-
-@traced
 def _look_ahead(queries: Entries, place: Lanes, postings: Entries) -> None:
-    start = _list_of(queries, smaller(place, queries.columns.size - 1), postings)[0]
+    start = list_of(queries, smaller(place, queries.columns.size - 1), postings)[0]
     postings.columns.prefetch(start)
     postings.values.prefetch(start)
 
@@ -215,16 +207,12 @@ def _record_offset(args: KernelArgs, row: Lanes) -> Lanes:
 def _add(
     count: int, args: KernelArgs, workspace: ScatterWorkspace, x: tuple, postings: Entries, entry: Lanes
 ) -> Lanes:
-    n_sums, size = carried(args), _record_size(args)
+    size = _record_size(args)
     offsets = [_record_offset(args, postings.columns.load(entry + each)) for each in range(count)]
     records = [workspace.records.load(at, size) for at in offsets]
     ys = [postings.values.load(entry + each) for each in range(count)]
     for at, record, y in zip(offsets, records, ys, strict=True):
-        # Each sum steps the whole record and keeps its own lane: one load and one store, not one for each.
-        sums = step(args, (record,) * n_sums, x[0].repeated(size), y.repeated(size), Shared(), x[1])
-        for field, stepped in enumerate([record + 1, *sums]):
-            record = where(lane_numbers(size) == field, stepped, record)
-        workspace.records.store(at, record)
+        workspace.records.store(at, stepped_record(args, record, x, y))
     return entry + count
 
 

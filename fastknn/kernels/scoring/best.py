@@ -1,6 +1,6 @@
 """Turn one person's summed votes into scores, and keep the best n."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,11 @@ def is_dropped(total: float, count: float) -> bool:
 
 
 @inline
+def n_votes_of(sums: np.ndarray, item: int) -> Any:
+    return 0 if is_dropped(sums[item, 0], sums[item, 1]) else np.int64(sums[item, 1]) % np.int64(LIKED)
+
+
+@inline
 def keep_best(
     accumulator: Accumulator,
     n_touched: int,
@@ -48,11 +53,11 @@ def keep_best(
     """Select among the touched items, or among all if `n_touched` is -1, with a heap whose root is the worst kept."""
     ranks = catalog.popularity_rank
     found = accumulator.scores[: _gather_scores(accumulator, n_touched, catalog, trend)]
-    floor = _floor(found, len(items))
+    floor = floor_of(found, len(items))
     for slot in range(len(items)):
         items[slot], scores[slot] = -1, -np.inf
     for start in range(0, len(found), RUN):
-        passed = _reaching(found, start, max(floor, scores[0]))
+        passed = reaching(found, start, max(floor, scores[0]))
         while passed:
             place, passed = start + lowest_one(passed), passed & (passed - 1)
             item = int(accumulator.touched[place]) if n_touched >= 0 else place
@@ -89,7 +94,7 @@ def _score(sums: np.ndarray, trend: np.ndarray, item: np.uint64) -> float:
 
 
 @inline
-def _floor(found: np.ndarray, n: int) -> float:
+def floor_of(found: np.ndarray, n: int) -> float:
     """Return a score that at least n reach, and as a rule few more. That spares the heap most of its work.
 
     Each of RUN lanes keeps the highest of every RUN-th score, and the n-th highest lane is the floor. For a longer
@@ -140,7 +145,7 @@ def _highest_reached(tops: Lanes, reached: Lanes, n: Lanes) -> Lanes:
 
 
 @traced
-def _reaching(found: Memory, start: Lanes, floor: Lanes) -> Lanes:
+def reaching(found: Memory, start: Lanes, floor: Lanes) -> Lanes:
     """Return a bit for each of RUN scores, set if it reaches the floor."""
     return (found.load(start, RUN) >= floor).bits()
 

@@ -40,20 +40,6 @@ class Systems(NamedTuple):
 
 
 @kernel
-def list_by_user(
-    by_item: Entries, is_long: np.ndarray, counts: np.ndarray, by_user: Entries, earlier: np.ndarray
-) -> None:
-    """Fill the entries of `by_user`, and `earlier`, in which long users have 0. `counts` starts as zeros."""
-    for item in range(len(by_item.starts) - 1):
-        for entry in range(by_item.starts[item], by_item.starts[item + 1]):
-            user = by_item.columns[entry]
-            place = by_user.starts[user] + counts[user]
-            by_user.columns[place], by_user.values[place] = item, by_item.values[entry]
-            earlier[entry] = 0 if is_long[user] else counts[user]
-            counts[user] += 1
-
-
-@kernel
 def fill_systems(gram: Gram, uses: Entries, first: int, stop: int, row: np.ndarray, systems: Systems) -> None:
     """Write the rows that a range of items have in the systems. `row` (float64) starts and ends as zeros.
 

@@ -14,7 +14,7 @@ from ..jit import inline, kernel
 from ..simd.lanes import Lanes, constant, joined, where
 from ..simd.memory import Memory
 from ..simd.tracing import traced
-from .best import LIKED, Accumulator, Catalog, is_dropped, keep_best
+from .best import LIKED, Accumulator, Catalog, keep_best, n_votes_of
 
 # Entries that are all read before any is written. On many hosts a load waits for the address of every earlier store.
 GROUP = 8
@@ -69,8 +69,7 @@ def rank_items(
             _recount(voters, votes, dense, person, accumulator, n_touched)
         keep_best(accumulator, n_touched, catalog, trend, items, out.scores[person])
         for slot in range(len(items)):
-            total, count = sums[items[slot], 0], sums[items[slot], 1]
-            out.n_votes[person, slot] = 0 if is_dropped(total, count) else np.int64(count) % np.int64(LIKED)
+            out.n_votes[person, slot] = n_votes_of(sums, items[slot])
         for item in own:
             sums[item, 0] = 0.0
         if n_touched < 0:
@@ -101,7 +100,7 @@ def strongest_voters(
             if listed[slot] >= 0:
                 slots[listed[slot]] = slot
         for choice in range(voters.starts[person], voters.starts[person + 1]):
-            _prefetch_votes(voters, votes, choice)
+            prefetch_votes(voters, votes, choice)
             voter, weight = voters.columns[choice], voters.values[choice]
             if weight <= 0:
                 continue
@@ -134,7 +133,7 @@ def _collect_votes(
     # Keeping track of which items got a vote pays only if there are more items than votes.
     tracks, n_touched = n_votes < len(accumulator.sums), 0
     for choice in choices:
-        _prefetch_votes(voters, votes, choice)
+        prefetch_votes(voters, votes, choice)
         first, last = votes.starts[voters.columns[choice]], votes.starts[voters.columns[choice] + 1]
         weight, whole = voters.values[choice], (last - first) // GROUP * GROUP
         if tracks and voters.columns[choice] == dense.row:
@@ -230,7 +229,7 @@ def _recount(
 
 
 @inline
-def _prefetch_votes(voters: Entries, votes: Entries, choice: int) -> None:
+def prefetch_votes(voters: Entries, votes: Entries, choice: int) -> None:
     """Start reading the votes of the voter after the next, which lie anywhere in memory."""
     voter = voters.columns[min(choice + 2, len(voters.columns) - 1)]
     _prefetch_entries(votes, votes.starts[voter])

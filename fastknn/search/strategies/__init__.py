@@ -8,6 +8,7 @@ from .base import Choice, Strategy, cheapest
 from .bits import Bits
 from .dense import Dense
 from .filtered import Filtered
+from .full_scatter import FullScatter
 from .gap_skipping import GapSkipping
 from .int8 import Int8
 from .listed import Listed
@@ -32,6 +33,7 @@ STRATEGIES: list[type[Strategy]] = [
     Bits,
     Panel,
     Scatter,
+    FullScatter,
     # This does a share of the work of the best so far.
     Filtered,
     # These skip pairs by a bound. They come last, as they may try a few queries if they could beat the others.

@@ -17,6 +17,8 @@ CHOOSING = 1.5e5
 """A strategy that needs no more than this is done before the others would be weighed."""
 SEARCH_START = 3e5
 """Planning one more search."""
+WORTH_ANOTHER_KERNEL = 1e9
+"""A shorter search could not save the time that a kernel for large ones takes to compile."""
 FORCED = 1e6
 """What a strategy is taken to cost when a test forces it."""
 SELF_JOIN_PAYS_UP_TO_K = 64
@@ -51,6 +53,8 @@ RANKED_ENTRY, RANKED_ROW = 6, 100
 # The scatter engine, for one update, one collected row, one row that shares nothing, and one entry of a query
 SCATTER_UPDATE, SCATTER_COLLECT, SCATTER_DISJOINT, SCATTER_LIST = 5, 4, 12, 60
 CACHED_RECORDS, CACHED_DISCOUNT = 2**15, 0.7
+# The full scatter engine, for one update, one entry of a query, and one sum of a vector of rows
+FULL_SCATTER_UPDATE, FULL_SCATTER_LIST, FULL_SCATTER_VECTOR = 2.3, 100, 6
 
 # Pruning
 TREE_SPLIT = 20

@@ -10,7 +10,7 @@ from ...kernels.engines.arguments import KernelArgs
 from ...kernels.engines.prefix import N_BINS, Prefixes, PrefixWorkspace, filter_prefixes
 from ...metrics import Arithmetic
 from ...runtime import FLOAT32, tuning, with_scratch
-from ..operand import Operand, longest_row, packed
+from ..operand import Operand, lengths_of, longest_row, packed
 from ..request import Search
 from . import costs, entries
 from .base import EngineStrategy, pilot_of
@@ -51,6 +51,9 @@ class Prefix(EngineStrategy):
         if n_queries >= 8 * tuning.PILOT_QUERIES:
             # The trial needs its packing, which only the scatter strategy shares.
             if packing + costs.PILOT_START > 3 * costs.PILOT_SHARE * to_beat:
+                return math.inf
+            # Long queries would make even the trial slower than the whole search.
+            if _ordering_cycles(lengths_of(search.queries)) >= to_beat:
                 return math.inf
             rows.history.prefix_work[search.kind] = _try_some_queries(search)
         cycles, unsettled_share = rows.history.prefix_work.get(search.kind, (math.inf, 0))
@@ -97,13 +100,16 @@ class Prefix(EngineStrategy):
         )
 
 
+def _ordering_cycles(lengths: np.ndarray) -> float:
+    """Return the cost of taking each query's columns from the cheapest on."""
+    return float(lengths @ (lengths + float(costs.PREFIX_ENTRY)))
+
+
 def _try_some_queries(search: Search) -> tuple[float, float]:
     """Return the cycles of one query, and the share of the queries that it leaves unsettled."""
     pilot, collector = pilot_of(search)
     collector.collect(prefix := Prefix(pilot))
     n_queries, lengths = pilot.queries.n_rows, np.diff(prefix.queries.starts)
     work = np.sum([workspace.work for workspace in prefix.workspaces], axis=0)
-    cycles = work @ [costs.PREFIX_POSTING, costs.MEASURE_ROW, costs.MEASURE_ENTRY] + lengths @ (
-        costs.PREFIX_ENTRY + lengths
-    )
+    cycles = work @ [costs.PREFIX_POSTING, costs.MEASURE_ROW, costs.MEASURE_ENTRY] + _ordering_cycles(lengths)
     return float(cycles) / n_queries + costs.PREFIX_QUERY + 300 * search.k, float(prefix.is_unsettled.mean())

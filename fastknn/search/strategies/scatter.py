@@ -37,7 +37,7 @@ def postings_of(rows: Operand, layout: EntryLayout, by_length: bool, *, n_thread
     """Return the positions that have each column, with their values."""
     starts, columns, values = entries.entries_of(rows, layout, by_length, n_threads=n_threads)
     by_column = transposed(
-        Compressed((rows.n_rows, layout.columns.width), values, starts[: rows.n_rows + 1], columns)
+        Compressed((rows.n_rows, layout.columns.width), values, starts[: rows.n_rows + 1], columns), n_threads
     )
     return Entries(by_column.starts, by_column.columns, by_column.values)
 

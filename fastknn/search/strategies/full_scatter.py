@@ -1,0 +1,94 @@
+"""Every pair of long sparse rows through an inverted index, at the cost of the columns that they share."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ...kernels.engines.arguments import KernelArgs, Task
+from ...kernels.engines.full_scatter import GROUP, full_scatter, record_size
+from ...kernels.engines.storage import lanes_of
+from ...runtime import FLOAT32, aligned_zeros, offsets, with_scratch
+from ..engine import split_by_cost
+from ..operand import compressed_of
+from ..request import Search
+from . import costs, entries
+from .base import EngineStrategy
+from .scatter import posting_lengths, postings_of
+
+
+def _cycles(search: Search, n_updates: float) -> tuple[float, float, float]:
+    """Return the cost of so many updates, that of finding their lists, and that of offering all pairs."""
+    metric, dtype = search.arithmetic.metric, entries.sum_dtype(search)
+    update = costs.FULL_SCATTER_UPDATE + costs.step(metric, search.arithmetic.fills)
+    n_lanes, n_ends = lanes_of(dtype), 2 if search.self_join else 1
+    vector = costs.FULL_SCATTER_VECTOR * entries.n_sums(search) + costs.offering(metric, n_lanes, False)
+    return (
+        n_updates / n_ends * update,
+        search.queries.n_values * costs.FULL_SCATTER_LIST,
+        search.queries.n_rows * search.rows.n_rows / n_ends / n_lanes * vector,
+    )
+
+
+def _n_updates(search: Search) -> float:
+    lengths, asked = (
+        posting_lengths(side, entries.columns_for(search)) for side in (search.rows, search.queries)
+    )
+    return float(lengths @ asked)
+
+
+class FullScatter(EngineStrategy):
+    """The rows are sorted by length, so that a self-join adds to the longer of a pair, which is more often in cache."""
+
+    name = "full_scatter"
+    symmetric = shares_queries = True
+    query_bytes = staticmethod(entries.query_bytes)
+
+    @staticmethod
+    def applies(search: Search) -> bool:
+        return search.arithmetic.sparse_agrees and not search.wants_all
+
+    @staticmethod
+    def cost(search: Search, to_beat: float) -> float:
+        if to_beat < costs.WORTH_ANOTHER_KERNEL:
+            return math.inf
+        fixed = 3 * costs.packing(search, entries.packing_cycles)
+        fixed += costs.selection(search, search.rows.n_rows if search.self_join else 1)
+        if fixed + sum(_cycles(search, 0)) >= to_beat:
+            return math.inf
+        return fixed + sum(_cycles(search, _n_updates(search)))
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        arithmetic, n_threads = search.arithmetic, search.n_threads
+        self.dtype, self.checked = entries.sum_dtype(search), arithmetic.checked_sparse
+        self.parts = _cycles(search, _n_updates(search))
+        self.cycles, self.shares_queries = sum(self.parts), search.self_join
+        layout = entries.EntryLayout.of(search, self.dtype)
+        self.broadcast = entries.side_of(
+            search.queries, layout, search.self_join, arithmetic, n_threads=n_threads
+        )
+        self.vector = entries.side_of(search.rows, layout, True, arithmetic, n_threads=n_threads)
+        # Reading the lists from memory takes as long as the arithmetic, so values stay as narrow as they are.
+        if not layout.centered and all(compressed_of(side).values.dtype == FLOAT32 for side in search.sides):
+            layout = layout._replace(dtype=FLOAT32)
+        self.queries = entries.entries_of(search.queries, layout, search.self_join, n_threads=n_threads)
+        self.postings = postings_of(search.rows, layout, True, n_threads=n_threads)
+        self.workspaces: list[np.ndarray] = []
+
+    def tasks(self, task_cycles: float) -> Iterator[Task]:
+        n_queries, self_join = self.search.queries.n_rows, self.search.self_join
+        lengths, (updating, finding, offering) = np.diff(self.queries.starts[: n_queries + 1]), self.parts
+        # In a self-join, a query meets only the entries and the rows that come after its own.
+        later = lengths[::-1].cumsum()[::-1] if self_join else np.ones(n_queries)
+        n_offered = np.arange(n_queries, 0, -1) if self_join else np.ones(n_queries)
+        shares = (lengths * later.astype(np.float64), updating), (lengths, finding), (n_offered, offering)
+        cycles = sum(each * (total / max(each.sum(), 1)) for each, total in shares)
+        spans = split_by_cost(offsets(np.ceil(cycles).astype(np.int64)), n_queries, task_cycles)
+        return (Task(*span, 0, self.search.rows.n_positions, True, self_join) for span in reversed(spans))
+
+    def run_kernel(self, args: KernelArgs) -> None:
+        shape = self.search.rows.n_positions + GROUP, record_size(entries.n_sums(self.search))
+        scatter = partial(full_scatter, args, self.queries, self.postings)
+        with_scratch(self.workspaces, partial(aligned_zeros, shape, self.dtype), scatter)
