@@ -159,7 +159,7 @@ def _row(name: str, repeats: int, n_lines: int) -> list[str]:
     for n_cores, goal in GOALS.items():
         runs = [(each.seconds(job, n_cores), each) for each in (Estimate() for _ in range(repeats))]
         seconds, estimate = min(runs, key=lambda run: run[0])
-        cells.append(f"{one / seconds:.1f}×" + "!" * (one < goal * seconds))
+        cells.append(f"{one / seconds:.1f}×" + "!" * bool(one < goal * seconds))
     lines = (f"{line} {seconds / one:.1%}" for line, seconds in estimate.serial_lines.most_common(n_lines))
     shares = estimate.serial_lines.total() / one, estimate.with_gil / one
     return [*cells, *(f"{share:.1%}" for share in shares), ", ".join(lines)]
