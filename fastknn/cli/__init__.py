@@ -10,7 +10,9 @@
 `main` turns each error and signal into one message and an exit status.
 """
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -29,6 +31,8 @@ _NOT_THE_INPUT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if arguments is None:
+        _collect_seldom()
     # Leaving by an exception, unlike the default, removes a half-written file.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]
@@ -54,6 +58,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         for stop in stops:
             signal.signal(stop, signal.SIG_DFL)
+
+
+def _collect_seldom() -> None:
+    """In the command's own process, spare the collector its walks over Numba's objects: a quarter of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: list[str]) -> int:
