@@ -94,6 +94,10 @@ class _Dispatcher(CPUDispatcher):
             pipeline_class=pipeline,
         )
 
+    def get_call_template(self, arguments: tuple, keywords: dict) -> Any:
+        # Numba would compile a helper once more for each constant that is passed to it, such as a loop's first 0.
+        return super().get_call_template(tuple(map(numba.types.unliteral, arguments)), keywords)
+
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock, _jit_enabled(), _collector_paused():
             return super().compile(signature)

@@ -17,8 +17,8 @@ from numba.core.typed_passes import NativeLowering
 
 from .lowering import KernelLower, TupleReader
 
-# Each of these walks a function in search of what no kernel has.
-NEEDLESS_PASSES = {
+# Each of these walks a function for something that no kernel has or needs.
+_NEEDLESS_PASSES = {
     "with_lifting",
     "inline_closure_likes",
     "make_function_op_code_to_jit_function",
@@ -29,6 +29,7 @@ NEEDLESS_PASSES = {
     "LiteralPropagation",
     "nopython_rewrites",  # Array expressions
     "ir_legalization",  # Where to drop references
+    "annotate_types",  # A listing of the types, for people
 }
 _OPERATORS = {getattr(operator, name) for name in operator.__all__}
 _OPERATOR_SIGNATURES: dict[tuple, Any] = {}
@@ -82,7 +83,7 @@ class KernelPipeline(Compiler):
         manager.passes = [
             (_Lowering if each is NativeLowering else each, description)
             for each, description in manager.passes
-            if each.name() not in NEEDLESS_PASSES
+            if each.name() not in _NEEDLESS_PASSES
         ]
         manager.finalize()
         return [manager]

@@ -130,7 +130,8 @@ def test_numba_still_has_each_private_name_that_the_kernels_use():
         core.caching.NullCache.load_overload core.caching.NullCache.save_overload core.serialize.dumps
         core.compiler.CompileResult._reduce core.compiler.CompileResult._rebuild
         core.compiler_lock.global_compiler_lock._lock core.codegen.JITCPUCodegen.magic_tuple
-        core.registry.CPUDispatcher.compile core.cpu.CPUTargetOptions._nrt
+        core.registry.CPUDispatcher.compile core.registry.CPUDispatcher.get_call_template
+        core.cpu.CPUTargetOptions._nrt
         core.cpu.CPUTargetOptions.forceinline core.cpu.CPUTargetOptions.no_cfunc_wrapper
         core.cpu.CPUTargetOptions.no_cpython_wrapper core.cpu.CPUContext.get_executable
         core.codegen.JITCodeLibrary._optimize_functions core.codegen.JITCodeLibrary._optimize_final_module

@@ -60,13 +60,13 @@ def keep_best(
         passed = reaching(found, start, max(floor, scores[0]))
         while passed:
             place, passed = start + lowest_one(passed), passed & (passed - 1)
-            item = int(accumulator.touched[place]) if n_touched >= 0 else place
+            item: Any = np.int64(accumulator.touched[place]) if n_touched >= 0 else place
             if _is_worse(items[0], scores[0], item, found[place], ranks):
                 _replace_root(items, scores, len(items), item, found[place], ranks)
     for size in range(len(items) - 1, 0, -1):
-        last, score = items[size], scores[size]
+        item, score = np.int64(items[size]), scores[size]
         items[size], scores[size] = items[0], scores[0]
-        _replace_root(items, scores, size, int(last), score, ranks)
+        _replace_root(items, scores, size, item, score, ranks)
 
 
 @inline
