@@ -22,7 +22,7 @@ from .values import Values
 DENSE_FROM = 0.25
 """From this density of Y on, inexact sums are rounded as the dense engine rounds them."""
 _FORCED_DENSITY = {"dense": True, "bits": True, "panel": False, "scatter": False, "full_scatter": False}
-_LARGEST_BYTE = 127
+_LARGEST_BYTE, _LARGEST_PIXEL = 127, 255
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Arithmetic:
     """Where sums are exact, the most that one column adds, in squared grid steps, or in steps; else 0."""
     byte_step: float = 0
     """The value of 1 in a byte, if all values fit in bytes; else 0."""
+    is_exact_in_float32: bool = False
+    """Whether short runs of float32 add without rounding, as they do for stars and for pixels."""
     centered: bool = False
     float32_thresholds: bool = False
     """Whether sums that are not float64 may be tested in float32, where no pair is ill-conditioned."""
@@ -58,8 +60,8 @@ class Arithmetic:
 
     @property
     def float_sums(self) -> np.dtype:
-        """The floats in which dense rows are added. Exact sums need only short runs of float32."""
-        return FLOAT32 if self.largest_term else self.sums
+        """The floats in which dense rows are added."""
+        return FLOAT32 if self.is_exact_in_float32 else self.sums
 
     @property
     def fills(self) -> bool:
@@ -78,7 +80,8 @@ def choose_arithmetic(
     step = both.grid_step if both.largest <= _LARGEST_BYTE * both.grid_step else 0.0
     widest = max(1, int(both.largest / step) * (2 if both.has_negative else 1)) if step else 1
     logs = math.frexp(both.smallest)[1] - 1, math.frexp(both.largest)[1]
-    values = Values(n_columns, step, widest, *logs, both.density == 1)
+    are_pixels = both.grid_step == 1 and both.largest <= _LARGEST_PIXEL and not both.has_negative
+    values = Values(n_columns, step, widest, *logs, both.density == 1, are_pixels)
     if dense is None:
         dense = _FORCED_DENSITY.get(strategy or "", is_dense(rows, n_columns))
     # The class too, since metrics compare as the tuples that they are.
@@ -103,6 +106,7 @@ def counting(options: Options) -> Arithmetic:
         result=np.dtype(np.int64),
         sums=FLOAT32,
         largest_term=1,
+        is_exact_in_float32=True,
     )
 
 
@@ -128,6 +132,8 @@ def _choose(options: Options, _: str, values: Values, result: np.dtype, dense: b
         sums=sums,
         largest_term=max(values.widest**2, 2) if exact else 0,
         byte_step=values.step if exact and metric.fits_bytes(values) else 0,
+        is_exact_in_float32=exact
+        or (values.are_pixels and metric.exact_on_grid and not metric.ignores_level),
         centered=metric.ignores_level and not exact,
         float32_thresholds=options.shrinkage < 1e6 and metric.tests_in_float32(values),
         checked_dense=checked,

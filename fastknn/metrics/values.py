@@ -23,6 +23,8 @@ class Values(NamedTuple):
     log_largest: int
     complete: bool
     """Whether no value is missing."""
+    are_pixels: bool = False
+    """Whether all are whole numbers from 0 to 255."""
     sums: np.dtype = FLOAT64
     exact: bool = False
 

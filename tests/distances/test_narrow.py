@@ -72,3 +72,9 @@ def test_long_float32_lists_whose_ids_and_overlaps_take_many_bits():
     found = fk.kneighbors(X := np.ones((1, 2**13), np.float32), Y.tocsr(), k=100)
     assert_sorts(found, fk.pairwise_distances(X, Y.tocsr()))
     assert (found.indices[0, 0], found.overlap[0, 0]) == (2**17 - 1, 2**13)
+
+
+@pytest.mark.parametrize("largest", [255, 400])
+def test_the_largest_pixels_and_what_lies_beyond_them_add_up_exactly(largest):
+    X = np.random.default_rng(0).choice([0, largest - 2, largest], (40, 700), p=[0.1, 0.45, 0.45])
+    np.testing.assert_array_equal(fk.pairwise_distances(X, metric="dot"), -X @ X.T)
