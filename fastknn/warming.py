@@ -32,6 +32,8 @@ def warm_up() -> None:
     for n_items, highest in (300, 5), (300, 1), (20, 5):
         _recommend(_made_up_ratings(rng, n_items, highest))
     _predict(_made_up_ratings(rng, 5000, 5))
+    # Only a large fit counts its entries in a kernel.
+    Recommender().fit(_made_up_ratings(rng, 12_000, 5))
     for dtype, n_columns, has_gaps in _TABLES:
         table = rng.standard_normal((2100, n_columns)).astype(dtype)
         if has_gaps:
