@@ -88,8 +88,8 @@ class Estimate:
         try:
             yield
         finally:
-            signal.signal(signal.SIGALRM, self._sample_line)
             self._is_in_batch, self._sampled = False, time.thread_time()
+            signal.signal(signal.SIGALRM, self._sample_line)
 
     def _sample_line(self, _: int, frame: Any) -> None:
         while frame and not frame.f_code.co_filename.startswith(str(_PACKAGE)):

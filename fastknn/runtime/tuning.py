@@ -10,6 +10,8 @@ LONGEST_TASK_CYCLES = 20e6
 """Some milliseconds: long beside a call from Python, and short beside a person's wait after Ctrl-C."""
 SHORTEST_TASK_CYCLES = 5e5
 """Less work than this does not pay for waking a thread."""
+TASK_START_CYCLES = 2e5
+"""For about so long a task holds the GIL, as its last kernel has pushed the interpreter out of the cache."""
 TASKS_PER_THREAD = 8
 MOST_REPLAYED_CYCLES, MOST_REPLAYED_VALUES = 1.5e6, 2**17
 """A search up to this size is quicker replayed on one thread than planned anew for several."""
@@ -48,7 +50,8 @@ SAMPLED_ONE_IN = 16
 
 # Tiles
 SLAB_BYTES = 16 * 2**20
-"""Queries are packed, and their lists held, this much at a time."""
+"""Queries are packed, and their lists held, this much at a time for every `THREADS_PER_SLAB` threads."""
+THREADS_PER_SLAB = 4
 SLAB_CYCLES = 40e6
 """Where each thread takes slabs of its own, one is about this much work."""
 OWN_SLAB_BYTES = 4 * 2**20
@@ -168,7 +171,9 @@ def forced(**choices: Any) -> Iterator[None]:
 def task_cycles(total_cycles: float, n_threads: int, longest: float = LONGEST_TASK_CYCLES) -> float:
     """Return how much of a job one task should be."""
     fair = total_cycles / (TASKS_PER_THREAD * n_threads) if n_threads > 1 else total_cycles
-    return current().task_cycles or min(max(fair, SHORTEST_TASK_CYCLES), longest)
+    # Tasks start one at a time. So they must be long enough to keep all threads busy, or else as many as pay.
+    unhindered = min(n_threads * TASK_START_CYCLES, (total_cycles * TASK_START_CYCLES) ** 0.5)
+    return current().task_cycles or min(max(fair, SHORTEST_TASK_CYCLES, unhindered), longest)
 
 
 def rows_within(n_bytes: int, row_bytes: float, multiple: int) -> int:

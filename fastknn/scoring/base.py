@@ -3,7 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..data import Compressed
+from ..data.compressed import mapped_entries
 from ..metrics import METRIC_SPELLINGS, Options, check_options, metric_named
 from ..ratings.feedback import Feedback, usual_value
 from ..ratings.ratings import Ratings
@@ -41,9 +44,14 @@ def check_comparable(ratings: Ratings, options: Options) -> None:
         )
 
 
-def likings_of(ratings: Ratings, feedback: Feedback, *, in_units: bool) -> Compressed:
+def likings_of(ratings: Ratings, feedback: Feedback, *, in_units: bool, n_threads: int = 1) -> Compressed:
     """Return the likings, unless they all are 0."""
-    likings = feedback.likings(ratings.rows, in_units=in_units)
+
+    def liking_of(_: slice, rows: Compressed) -> np.ndarray:
+        return feedback.liking_of(rows.values, in_units)
+
+    values = mapped_entries(liking_of, ratings.rows, ratings.rows.values.dtype, n_threads)
+    likings = replace(ratings.rows, values=values)
     if not (likings.values[:64].any() or likings.values.any()):
         raise ValueError(
             f"every rating is {feedback.neutral:g}, which counts neither for nor against an item; "

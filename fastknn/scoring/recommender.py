@@ -126,15 +126,16 @@ class Recommender(Model):
         meaning = ratings.meaning(self.feedback, self.neutral)
         options = self._search_options(needs_similarity=True)
         reading = Reading.of(meaning, meaning.in_basket(ratings.rows.values), options)
+        n_threads, links = thread_count(options.n_jobs), None
         # Nothing here holds the likings, so that the fit can free them.
-        likings, links = partial(likings_of, ratings, meaning, in_units=reading.unit != 1), None
+        likings = partial(likings_of, ratings, meaning, in_units=reading.unit != 1, n_threads=n_threads)
         if self.weights == "learned":
             links = learned_links(likings(), options, self.k, self.ridge, fitter)
         elif self.by == "item":
             links = similar_links(likings(), options, self.k, fitter)
         else:
             likings()  # Refuses ratings that all are neutral.
-        history, popularity = history_and_popularity(ratings, times, meaning, thread_count(options.n_jobs))
+        history, popularity = history_and_popularity(ratings, times, meaning, n_threads)
         return self.assemble(history, popularity, reading, links)
 
     def assemble(

@@ -193,7 +193,8 @@ class Regressions:
             return np.broadcast_to(places, held.shape)[held], systems.members[span][held]
 
         uses = transposed(gathered_rows(pick, systems.sizes, n_items, np.int32, n_threads), n_threads)
-        cycles = uses.lengths() * (50 + most) + self._row_cycles * (uses.lengths() > 0)
+        n_uses = uses.lengths()
+        cycles = n_uses * (50 + most) + self._row_cycles * (n_uses > 0)
         fill = partial(fill_systems, self._gram, entries_of(uses))
 
         def work(span: slice) -> None:

@@ -20,6 +20,8 @@ from ..runtime import FLOAT32, aligned_zeros, padded, tuning
 _VOTE_CYCLES, _ROUGH_VOTE_CYCLES, _CELL_CYCLES, _ITEM_CYCLES = 4, 3, 1 / 6, 1
 # The cycles to pass one vote in search of a reason, and to put one into the other forms.
 _REASON_CYCLES, _MAKING_CYCLES = 2, 30
+# Looking one vote up by item, which is seldom in cache, costs as much as passing so many.
+_LOOKUP_VOTES = 3
 _SAMPLED_VOTERS = 4096
 
 
@@ -45,7 +47,8 @@ class Screen:
     def pays_for_reasons(self, voters: Entries, n_listed: int) -> bool:
         sample, scale = _sample(voters)
         n_saved = (
-            scale * self._walked[sample].sum() - n_listed * len(self._votes.values) / self._votes.shape[1]
+            scale * self._walked[sample].sum()
+            - _LOOKUP_VOTES * n_listed * len(self._votes.values) / self._votes.shape[1]
         )
         return self._repays(n_saved * _REASON_CYCLES, "by_item")
 

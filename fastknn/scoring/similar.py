@@ -16,7 +16,7 @@ from ..metrics import DistanceOptions, MetricOptions, Options, check_options
 from ..ratings.feedback import Kind, check_feedback
 from ..ratings.labels import as_labels
 from ..ratings.ratings import as_ratings
-from ..runtime import check_choice, check_count, spans, tuning
+from ..runtime import check_choice, check_count, spans, thread_count, tuning
 from ..search import Index, Neighbors
 from ..spelling import option
 from .base import check_comparable, likings_of, with_defaults
@@ -143,7 +143,7 @@ class SimilarRows:
             self.meaning = ratings.meaning(feedback, neutral)
             rows = likings_of(ratings, self.meaning, in_units=checked.definition.is_unitless)
         self.lookup = ratings.user_lookup if by == "user" else ratings.item_lookup
-        self.rows = rows if by == "user" else transposed(rows)
+        self.rows = rows if by == "user" else transposed(rows, thread_count(checked.n_jobs))
         self.index = Index.over(self.rows, checked, reused=True)
         self._scale: SimilarityScale | None
         try:

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from ..data import Compressed
-from ..data.compressed import entry_rows, take_rows
+from ..data.compressed import entry_rows, in_slot_blocks, take_rows
 from ..data.table import Table
-from ..runtime import offsets, run_tasks, spans, tuning
+from ..runtime import offsets
 from ..search import Neighbors
 from .similar import SHRINKAGE_WITH_ZEROS
 
@@ -32,7 +32,7 @@ class SimilarTable:
     ) -> "SimilarTable":
         """Keep the best of a search's neighbours. `items` has the position of each of the search's rows."""
         shape = len(items), min(similarities.shape[1], MOST_KEPT)
-        best = np.empty(shape, np.float32)
+        best, lengths = np.empty(shape, np.float32), np.empty(len(items), np.int64)
         columns: np.ndarray = np.empty(shape, position_dtype(len(items)))
         overlap = np.empty(shape, np.min_scalar_type(neighbors.overlap.max()))
 
@@ -46,14 +46,21 @@ class SimilarTable:
             keys = np.sort(slots - (values.view(np.int32).astype(np.int64) << 32), axis=1)
             slots, rows = keys[:, : shape[1]] & (2**32 - 1), items[span]
             best[rows], overlap[rows] = values.take(slots), shared.take(slots)
+            lengths[rows] = np.minimum(np.count_nonzero(values > 0, axis=1), shape[1])
             columns[rows] = items.take(neighbors.indices[span].take(slots))
 
-        run_tasks(choose, list(spans(len(items), tuning.SLOTS_PER_CHUNK // similarities.shape[1])), n_threads)
+        in_slot_blocks(choose, similarities.shape, n_threads)
         # Three digits are enough for a number that is only shown, once the order is fixed.
-        kept = best > 0
-        values = best[kept].astype(np.float16 if best.max() <= 1 else np.float32)
-        rows = Compressed((len(items),) * 2, values, offsets(kept.sum(axis=1)), columns[kept])
-        return SimilarTable(rows, overlap[kept])
+        starts, dtype = offsets(lengths), np.float16 if best[:, 0].max() <= 1 else np.float32
+        kept = [np.empty(starts[-1], each) for each in (dtype, columns.dtype, overlap.dtype)]
+
+        def keep(span: slice) -> None:
+            is_kept = best[span] > 0
+            for target, source in zip(kept, (best, columns, overlap), strict=True):
+                target[starts[span.start] : starts[span.stop]] = source[span][is_kept]
+
+        in_slot_blocks(keep, shape, n_threads)
+        return SimilarTable(Compressed((len(items),) * 2, kept[0], starts, kept[1]), kept[2])
 
     def with_items(self, n_items: int) -> Self:
         """Return the table of a longer catalogue, whose new items have no neighbours."""

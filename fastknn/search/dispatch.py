@@ -68,4 +68,5 @@ def _slab_size(choice: Choice) -> tuple[int, int]:
     is_even = not search.queries.is_compressed and cycles * own / n_queries > tuning.SLAB_CYCLES / 8
     if is_even and n_queries >= tuning.TASKS_PER_THREAD * n_threads * own:
         return own, n_threads
-    return tuning.rows_within(tuning.SLAB_BYTES, query_bytes, tuning.PADDING), 1
+    n_bytes = tuning.SLAB_BYTES * math.ceil(n_threads / tuning.THREADS_PER_SLAB)
+    return tuning.rows_within(n_bytes, query_bytes, tuning.PADDING), 1

@@ -15,7 +15,7 @@ from ..operand import compressed_of
 from ..request import Search
 from . import costs, entries
 from .base import EngineStrategy
-from .scatter import posting_lengths, postings_of
+from .scatter import both_posting_lengths, postings_of
 
 
 def _cycles(search: Search, n_updates: float) -> tuple[float, float, float]:
@@ -32,9 +32,7 @@ def _cycles(search: Search, n_updates: float) -> tuple[float, float, float]:
 
 
 def _n_updates(search: Search) -> float:
-    lengths, asked = (
-        posting_lengths(side, entries.columns_for(search)) for side in (search.rows, search.queries)
-    )
+    lengths, asked = both_posting_lengths(search)
     return float(lengths @ asked)
 
 

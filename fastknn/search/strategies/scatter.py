@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...data import Compressed
-from ...data.compressed import column_lengths, transposed
+from ...data.compressed import column_lengths, row_totals, transposed
 from ...kernels.compressed import Entries
 from ...kernels.engines.arguments import KernelArgs, Side, Task
 from ...kernels.engines.scatter import BATCH, CommonColumn, ScatterWorkspace, record_size, sparse_scatter
@@ -21,15 +21,21 @@ from .base import EngineStrategy
 from .entries import Columns, EntryLayout
 
 
+def _renumbered(operand: Operand, columns: Columns) -> Compressed:
+    matrix, shape = compressed_of(operand), (operand.n_rows, columns.width)
+    return Compressed(shape, matrix.values, matrix.starts, entries.columns_of(operand, columns))
+
+
 @packed
-def posting_lengths(rows: Operand, columns: Columns) -> np.ndarray:
+def posting_lengths(rows: Operand, columns: Columns, *, n_threads: int) -> np.ndarray:
     """Return how many rows have each column."""
-    matrix = compressed_of(rows)
-    return column_lengths(
-        Compressed(
-            (rows.n_rows, columns.width), matrix.values, matrix.starts, entries.columns_of(rows, columns)
-        )
-    )
+    return column_lengths(_renumbered(rows, columns), n_threads)
+
+
+def both_posting_lengths(search: Search) -> list[np.ndarray]:
+    """Return those of the rows, and those of the queries."""
+    columns, sides = entries.columns_for(search), (search.rows, search.queries)
+    return [posting_lengths(side, columns, n_threads=search.n_threads) for side in sides]
 
 
 @packed
@@ -61,17 +67,17 @@ def _workspaces(
 
 
 def _n_updates(search: Search, common: int | None) -> np.ndarray:
-    """Return, for each entry of the queries, how many records it updates."""
+    """Return, for each query, how many records it updates."""
     columns = entries.columns_for(search)
-    own = entries.columns_of(search.queries, columns)
-    lengths = posting_lengths(search.rows, columns).take(own)
-    return lengths if common is None else np.where(own == common, 0, lengths + lengths // 2)
+    lengths = posting_lengths(search.rows, columns, n_threads=search.n_threads)
+    if common is not None:
+        lengths = np.where(np.arange(len(lengths)) == common, 0, lengths + lengths // 2)
+    return row_totals(_renumbered(search.queries, columns), search.n_threads, lengths)
 
 
 def count_updates(search: Search) -> tuple[int, int | None]:
     """Return how many updates the search takes, and the column to treat as a `CommonColumn` if that halves them."""
-    columns = entries.columns_for(search)
-    lengths, asked = (posting_lengths(side, columns) for side in (search.rows, search.queries))
+    lengths, asked = both_posting_lengths(search)
     n_plain, common = int(lengths @ asked), int(lengths.argmax())
     n_narrowed = 3 * (n_plain - int(lengths[common] * asked[common])) // 2
     return (
@@ -165,7 +171,7 @@ class Scatter(EngineStrategy):
     def tasks(self, task_cycles: float) -> Iterator[Task]:
         n_queries, spans = self.search.queries.n_rows, [(0, self.search.queries.n_rows)]
         if self.cycles > task_cycles:
-            updates = offsets(_n_updates(self.search, self.common))[self.queries.starts[: n_queries + 1]]
+            updates = offsets(_n_updates(self.search, self.common).astype(np.int64))
             # Half by updates and half by queries, which cost something even where they touch nothing.
             shares = updates / max(updates[-1], 1) + np.arange(n_queries + 1) / n_queries
             spans = split_by_cost(shares * (self.cycles / 2), n_queries, task_cycles)
