@@ -131,6 +131,8 @@ FEWEST_PART_PAIRS, MOST_PART_PAIRS = 2**16, 2**23
 LEAST_SYSTEMS_BYTES, MOST_SYSTEMS_BYTES = 192 * 2**20, 448 * 2**20
 SYSTEMS_BYTES_PER_RATING = 24
 """Each batch of small systems costs up to one pass over the ratings, so more ratings get larger batches."""
+SYSTEMS_BYTES_PER_MEMBER = 20
+"""Less than the search took for each neighbour. With this, a longer catalogue needs no more batches."""
 LONG_USER_SHARE = 0.12
 """A user with more items than this × k × √items is added to the systems directly. It decides the last bits."""
 
@@ -188,7 +190,7 @@ def row_cache_bytes(n_ratings: int) -> int:
     return max(ROW_CACHE_BYTES_PER_RATING * n_ratings, LEAST_ROW_CACHE_BYTES)
 
 
-def systems_bytes(n_ratings: int) -> int:
+def systems_bytes(n_ratings: int, n_members: int) -> int:
     """Return how much memory one batch of small systems may take."""
     usual = min(max(SYSTEMS_BYTES_PER_RATING * n_ratings, LEAST_SYSTEMS_BYTES), MOST_SYSTEMS_BYTES)
-    return 2**12 if current().task_cycles else usual
+    return 2**12 if current().task_cycles else max(usual, SYSTEMS_BYTES_PER_MEMBER * n_members)

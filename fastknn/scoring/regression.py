@@ -137,7 +137,7 @@ class Regressions:
         if not len(places):
             return []
         n_bytes = 4 * _triangle(self.sizes[items[places]])
-        most_bytes = min(most_bytes, tuning.systems_bytes(len(self._gram.earlier) + self.members.size // 4))
+        most_bytes = min(most_bytes, tuning.systems_bytes(len(self._gram.earlier), self.members.size))
         count = max(at_least, math.ceil(n_bytes.sum() / most_bytes))
         if count == 1:
             return [places]

@@ -18,6 +18,8 @@ from .best import LIKED, Accumulator, Catalog, keep_best, n_votes_of
 
 # Entries that are all read before any is written. On many hosts a load waits for the address of every earlier store.
 GROUP = 8
+# The sums of more items than this are slow to fetch, so all that a voter needs are asked for at once.
+_CACHED_ITEMS = 2**17
 
 
 class DenseVoter(NamedTuple):
@@ -139,6 +141,8 @@ def _collect_votes(
         if tracks and voters.columns[choice] == dense.row:
             dense_weight = weight
         elif tracks:
+            for entry in range(first, last if len(accumulator.sums) > _CACHED_ITEMS else first):
+                _prefetch_sums(accumulator.sums, votes, entry)
             for place in range(0, whole, GROUP):
                 n_touched = _add_group(accumulator, votes, first + place, weight, n_touched)
             for entry in range(first + whole, last):
@@ -240,6 +244,11 @@ def _prefetch_entries(rows: Any, first: Lanes) -> None:
     for array in (rows.columns, rows.values):
         for step in range(0, 112, 64 // array.dtype.itemsize):
             array.prefetch(first + step)
+
+
+@traced
+def _prefetch_sums(sums: Memory, votes: Any, entry: Lanes) -> None:
+    sums.prefetch(2 * votes.columns.load(entry).to(np.int64))
 
 
 def _add(count: int, accumulator: Any, votes: Any, entry: Lanes, weight: Lanes, n_touched: Any = None) -> Any:
