@@ -1,12 +1,10 @@
 """A job cut into numbered parts, which are the same wherever and however often it runs."""
 
 import math
-import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from weakref import WeakSet
 
 import numpy as np
 
@@ -16,10 +14,7 @@ from ..runtime import Advance, spans, tuning, unreported
 from ..scoring.job import Job
 from .fingerprint import fingerprint
 from .folder import PartsFolder
-from .workers import Workers
-
-_WARMING = threading.Lock()
-_WARM: WeakSet[Job] = WeakSet()
+from .workers import Workers, prepare_once
 
 
 def part_spans(job: Job) -> list[slice]:
@@ -95,12 +90,5 @@ def _shares(job: Job, span: slice, n_tasks: int) -> list[np.ndarray]:
 
 
 def _score_on_worker(job: Job, keys: Table) -> Table:
-    from distributed import get_worker
-
-    # Threads that all start at once would each pack their own copy of the model's rows.
-    if get_worker().state.nthreads > 1:
-        with _WARMING:
-            if job not in _WARM:
-                list(job.score(keys[: tuning.FEWEST_TASK_KEYS]))
-                _WARM.add(job)
+    prepare_once(job, lambda: list(job.score(keys[: tuning.FEWEST_TASK_KEYS])))
     return Table.concatenate(job.tables(keys))

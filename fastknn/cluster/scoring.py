@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Compressed
+from ..data import Compressed, summarize_rows
 from ..data.table import Table
 from ..metrics import Options
 from ..ratings.pairs import as_pairs
@@ -20,11 +20,11 @@ from ..scoring.links import Fitter
 from ..scoring.predictor import Predictor
 from ..scoring.recommender import Recommender
 from ..scoring.regression import Regressions
-from ..search import Index, Neighbors
+from ..search import Index, Neighbors, Operand, Share, SharedSelfJoin
 from .parts import fill, folder_for, scored_parts
 from .search import find_nearest, pays_to_pair
 from .sources import CallerRows
-from .workers import Workers, connected
+from .workers import Workers, connected, prepare_once
 
 
 class ClusterFitter(Fitter):
@@ -32,19 +32,50 @@ class ClusterFitter(Fitter):
 
     def __init__(self, workers: Workers, progress: bool = False) -> None:
         self.workers, self.progress = workers, progress
+        self._placed: tuple[Compressed, Any] | None = None
 
     def nearest(self, index: Index, rows: Compressed, k: int) -> Neighbors:
-        return _all_neighbors(self.workers, self.progress, rows, index.options, k)
+        workers, search = self.workers, SharedSelfJoin(rows, index.options, k)
+        may_pair = pays_to_pair(workers, len(rows), k)
+        if search.needs_tiles and may_pair:
+            return _all_neighbors(workers, self.progress, rows, index.options, k)
+        self._placed = rows, workers.keep(workers.place(search.rows))
+        shared = self._placed[1:]
+        calls = (
+            ((share.tile, part), shared, share) for share, part in search.shares(workers.n_threads, may_pair)
+        )
+        with progress_bar(1, self.progress, "Search") as advance:
+            for (tile, part), found in workers.run(_search_share, calls):
+                search.nearest.add(tile, found)
+                advance(part)
+        return search.nearest.result()
 
     def solve(self, regressions: Regressions, options: Options) -> np.ndarray:
         workers, weights = self.workers, np.zeros(regressions.members.shape, np.float32)
-        shared = (workers.keep(workers.place(regressions)),)
+        rows, placed = self._placed or (None, None)
+        if rows is not regressions.items:
+            placed = workers.keep(
+                workers.place(Operand(regressions.items, summarize_rows(regressions.items, "the ratings", 1)))
+            )
+        shared = placed, workers.keep(workers.place(regressions.without_ratings()))
         batches = regressions.batches(np.arange(len(weights)), workers.n_threads, workers.part_bytes)
         with progress_bar(sum(map(len, batches)), self.progress, "Weights") as advance:
-            for batch, solved in workers.run(Regressions.solve, ((each, shared, each) for each in batches)):
+            for batch, solved in workers.run(_solve_batch, ((each, shared, each) for each in batches)):
                 weights[batch] = solved
                 advance(len(batch))
         return weights
+
+
+def _search_share(rows: Operand, share: Share) -> Any:
+    prepare_once(rows, partial(share.pack, rows))
+    return share.answer(rows)
+
+
+def _solve_batch(rows: Operand, regressions: Regressions, batch: np.ndarray) -> np.ndarray:
+    rows.forms.clear()  # The search is over.
+    regressions.items = rows.matrix.compressed()
+    prepare_once(regressions, partial(regressions.prepare, 1))
+    return regressions.solve(batch)
 
 
 def fit(model: Recommender, ratings: Any, *, client: Any = None, progress: bool = False) -> Recommender:

@@ -8,6 +8,7 @@ from typing import Any
 from .. import __version__
 from ..metrics import Options
 from ..runtime import tuning
+from ..scoring.lists import Lists
 
 
 class _WorkerPickler(pickle.Pickler):
@@ -15,6 +16,11 @@ class _WorkerPickler(pickle.Pickler):
         # A worker runs one task on each of its threads, so a task must start none of its own.
         if type(value) is Options:
             return object.__new__, (Options,), vars(replace(value, n_jobs=1, progress=False))
+        # Lists by item read ratings of any type, and only the ages of their times. Sending can take as long as ranking.
+        if type(value) is Lists and value.links is not None:
+            history = replace(value.history, rows=value.history.narrow_rows(), times=None)
+            parts = value.popularity, value.reading, value.links, value.is_learned, value.options, value.k
+            return Lists, (history, *parts)
         return NotImplemented
 
 

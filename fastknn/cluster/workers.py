@@ -22,6 +22,8 @@ _TASKS_AHEAD = 3
 _LOCAL_COPIES = 64
 """Parts' worth of memory for each thread, where one process holds the caller's, scheduler's and worker's copies."""
 _RECOUNT_SECONDS = 2
+_PREPARING = threading.Lock()
+_PREPARED: weakref.WeakSet = weakref.WeakSet()
 
 
 class ClusterError(RuntimeError):
@@ -226,6 +228,17 @@ class Workers:
         except OSError as error:
             # Not to be taken for a fault of the file that the results go to.
             raise CancelledError(str(error)) from error
+
+
+def prepare_once(shared: Any, prepare: Callable[[], object]) -> None:
+    """On a worker, let one thread prepare a shared value. Threads that all start at once would each pack a copy."""
+    from distributed import get_worker
+
+    if get_worker().state.nthreads > 1:
+        with _PREPARING:
+            if shared not in _PREPARED:
+                prepare()
+                _PREPARED.add(shared)
 
 
 def _call(function: Callable, shared: list, release: str, *pieces: bytes) -> Any:

@@ -143,6 +143,8 @@ MESSAGE_BYTES = 8 * 2**20
 """Longer messages hold up the scheduler, and Dask warns of them."""
 WORKER_PART_BYTES = 256 * 2**20
 TILES_PER_WORKER_THREAD = 16
+BANDS_PER_WORKER_THREAD = 2
+"""Each band of a self-join fills lists for all later rows, which the caller must merge."""
 KEPT_PARTS_BYTES = 2**30
 """The scheduler holds whatever the caller has sent, for as long as it may be needed again."""
 

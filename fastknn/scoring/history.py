@@ -83,6 +83,11 @@ class History:
         rated = self._widened(take_rows(self.rows, users))
         return People(rated, None if self.double_ages is None else take_rows(self._ages, users).values)
 
+    def narrow_rows(self) -> Compressed:
+        """Return the rows in the narrowest types that hold them, for a file or a message."""
+        values = narrowest(self.rows.values, np.uint8, np.float16, np.float32)
+        return replace(self.rows, values=values, columns=narrowest(self.rows.columns, np.uint16))
+
     def with_events(self, events: Ratings, times: Any, adds: bool) -> tuple[Ratings, np.ndarray | None]:
         """Return all ratings, and their times. Items keep their positions. Events without times are the latest."""
         users, items = _extended(self.users, events.users), _extended(self.items, events.items)
@@ -154,6 +159,16 @@ def _in_usual_type(times: np.ndarray) -> np.ndarray:
         return times.astype(np.float64 if times.dtype.kind == "f" else np.int64, copy=False)
     seconds = times.astype("M8[s]")
     return seconds if (seconds == times).all() else times.astype("M8[us]")
+
+
+def narrowest(array: np.ndarray, *dtypes: type) -> np.ndarray:
+    """Return the array in the first of some types that holds every value exactly, or else as it is."""
+    for dtype in dtypes:
+        with np.errstate(all="ignore"):
+            narrow: np.ndarray = array.astype(dtype, copy=False)
+        if np.array_equal(narrow, array):
+            return narrow
+    return array
 
 
 def one_row(columns: Any, values: Any, width: int, dtype: np.dtype) -> Compressed:

@@ -10,6 +10,7 @@ SLIM with feature selection (2011) and Steck's EASE (2019).
 """
 
 import math
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -100,7 +101,19 @@ class Regressions:
 
         in_slot_blocks(sort_members, members.shape, n_threads)
         self.members = np.ascontiguousarray(members[:, : self.sizes.max()])
+        self.items, self._ridge, self._is_prepared = items, ridge, False
 
+    def without_ratings(self) -> "Regressions":
+        """Return a copy to send where the ratings already are. It solves once it has them as its `items`."""
+        light = copy(self)
+        del light.items
+        return light
+
+    def prepare(self, n_threads: int) -> None:
+        """Make the forms of the ratings that `solve` reads, unless that is done."""
+        if self._is_prepared:
+            return
+        items = self.items
         earlier = np.empty(len(items.values), np.int32)
         users = transposed_with_ranks(items, n_threads, earlier, GROUP)
         size = math.sqrt(np.mean(np.square(self.sizes, dtype=np.float64)))
@@ -115,11 +128,12 @@ class Regressions:
             n_terms[is_long[rows.columns]] = 0
             self._row_cycles[span] = 30 * rows.lengths() + 2 * row_sums(rows, n_terms)
             # The solver adds the long users' squares once more.
-            squares = 2 * row_sums(rows, np.square(rows.values)) + min(ridge, 1e30)
+            squares = 2 * row_sums(rows, np.square(rows.values)) + min(self._ridge, 1e30)
             diagonal[span] = squares - np.square(self._long[span]).sum(axis=1, dtype=np.float64)
 
         in_row_blocks(measure, items, n_threads)
         self._gram = Gram(entries_of(items), entries_of(users), earlier, diagonal)
+        self._is_prepared = True
 
     def voters(self, weights: np.ndarray, items: np.ndarray, names: np.ndarray, n_threads: int) -> Compressed:
         """Return the weights of all items as a row for each of `items`, with its neighbours' `names` as columns."""
@@ -137,7 +151,7 @@ class Regressions:
         if not len(places):
             return []
         n_bytes = 4 * _triangle(self.sizes[items[places]])
-        most_bytes = min(most_bytes, tuning.systems_bytes(len(self._gram.earlier), self.members.size))
+        most_bytes = min(most_bytes, tuning.systems_bytes(len(self.items.values), self.members.size))
         count = max(at_least, math.ceil(n_bytes.sum() / most_bytes))
         if count == 1:
             return [places]
@@ -159,6 +173,7 @@ class Regressions:
 
     def solve(self, items: np.ndarray, n_threads: int = 1, advance: Advance = unreported) -> np.ndarray:
         """Return the float32 weights of these items' members, of shape (items, most). `advance` counts items."""
+        self.prepare(n_threads)
         batches = self.batches(items)
         side = padded(self.members.shape[1], TILE)
         # The solver reads as far in each triangle as in the largest.

@@ -17,7 +17,7 @@ from ..runtime import FLOAT32, aligned_zeros, padded, tuning
 
 # The cycles for one vote in the plain way, for one that the table lacks, for one cell of the table, and for the
 # rough score of one item.
-_VOTE_CYCLES, _ROUGH_VOTE_CYCLES, _CELL_CYCLES, _ITEM_CYCLES = 4, 3, 1 / 4, 1
+_VOTE_CYCLES, _ROUGH_VOTE_CYCLES, _CELL_CYCLES, _ITEM_CYCLES = 4, 3, 1 / 3, 1
 # The cycles to pass one vote in search of a reason, and to put one into the other forms.
 _REASON_CYCLES, _MAKING_CYCLES = 2, 30
 # Looking one vote up by item, which is seldom in cache, costs as much as passing so many.

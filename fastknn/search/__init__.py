@@ -30,6 +30,7 @@ from .index import Index
 from .neighbors import Neighbors, ThinOverlapWarning, warn_if_thin
 from .operand import Operand
 from .parts.remote import RemoteNearest, TileRequest
+from .parts.shares import Share, SharedSelfJoin
 from .parts.tiles import Tile, grid, most_queries, triangle
 
 __all__ = [
@@ -37,6 +38,8 @@ __all__ = [
     "Neighbors",
     "Operand",
     "RemoteNearest",
+    "Share",
+    "SharedSelfJoin",
     "ThinOverlapWarning",
     "Tile",
     "TileRequest",

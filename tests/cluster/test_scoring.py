@@ -249,3 +249,12 @@ def test_of_two_jobs_that_find_a_folder_empty_only_one_gets_it(tmp_path):
     with pytest.raises(ValueError, match="other input or options"):
         second.write(0, fk.Table(user=[2]))
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("strategy", ["full_scatter", "scatter"])
+def test_a_fit_in_shares_of_the_whole_ratings(client, monkeypatch, model, strategy):
+    monkeypatch.setattr(scoring, "pays_to_pair", lambda *_: True)
+    monkeypatch.delattr(scoring, "_all_neighbors")
+    with forced(strategy=strategy):
+        fitted = cluster.fit(fk.Recommender(), some_ratings(), client=client)
+    assert_same_table(fitted.recommend(), model.recommend())

@@ -13,7 +13,7 @@ from ...data.compressed import transposed
 from ...ratings.ratings import Ratings
 from ...runtime import offsets
 from ..base import Model
-from ..history import History
+from ..history import History, narrowest
 from ..lists import Lists
 from .archive import write_archive
 
@@ -44,16 +44,15 @@ def save_recommender(path: str | PathLike, model: Model, lists: Lists) -> None:
             rising = transposed(transposed(weights))
             weights = replace(rising, columns=rising.columns.astype(weights.columns.dtype))
         # A model by item reads only one user's ratings at a time, and widens those as it goes.
-        arrays["ratings.items"] = _narrowest(history.rows.columns, np.uint16)
-        arrays["ratings.values"] = _narrowest(history.rows.values, np.uint8, np.float16, np.float32)
+        arrays |= _rows("ratings", history.narrow_rows())
         arrays |= _rows("weights", weights) | _rows("similar", similar.similarities)
         arrays["similar.overlap"] = similar.overlap
     if trend is not None:
         assert history.times is not None
         assert history.double_ages is not None
         header["recency"] = {"time_unit": history.time_unit, "popularity_weight": trend.weight}
-        arrays["ratings.times"] = _narrowest(history.times, np.uint32)
-        arrays["ratings.double_ages"] = _narrowest(history.double_ages, np.uint8, np.uint16)
+        arrays["ratings.times"] = narrowest(history.times, np.uint32)
+        arrays["ratings.double_ages"] = narrowest(history.double_ages, np.uint8, np.uint16)
         arrays["items.trend"], arrays["items.recent_popularity"] = trend.factors, trend.recent_popularity
     _write(path, "Recommender", model, history, header, arrays)
 
@@ -84,13 +83,3 @@ def _labels(name: str, labels: np.ndarray) -> dict[str, np.ndarray]:
 
 def _rows(name: str, rows: Compressed) -> dict[str, np.ndarray]:
     return {f"{name}.starts": rows.starts, f"{name}.items": rows.columns, f"{name}.values": rows.values}
-
-
-def _narrowest(array: np.ndarray, *dtypes: type) -> np.ndarray:
-    """Return the array in the first of some types that holds every value exactly, or else as it is."""
-    for dtype in dtypes:
-        with np.errstate(all="ignore"):
-            narrow: np.ndarray = array.astype(dtype, copy=False)
-        if np.array_equal(narrow, array):
-            return narrow
-    return array

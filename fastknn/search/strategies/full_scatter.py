@@ -11,7 +11,7 @@ from ...kernels.engines.full_scatter import GROUP, full_scatter, record_size
 from ...kernels.engines.storage import lanes_of
 from ...runtime import FLOAT32, aligned_zeros, offsets, with_scratch
 from ..engine import split_by_cost
-from ..operand import compressed_of
+from ..operand import compressed_of, lengths_of
 from ..request import Search
 from . import costs, entries
 from .base import EngineStrategy
@@ -36,6 +36,19 @@ def _n_updates(search: Search) -> float:
     return float(lengths @ asked)
 
 
+def running_cycles(search: Search) -> np.ndarray:
+    """Return the cost of the queries before each position."""
+    lengths, (updating, finding, offering) = lengths_of(search.queries), _cycles(search, _n_updates(search))
+    n_entries = n_rows = np.ones(len(lengths))
+    if search.self_join:
+        # A query meets only the entries and the rows that come after its own.
+        lengths = np.sort(lengths)
+        n_entries, n_rows = lengths[::-1].cumsum(dtype=np.float64)[::-1], n_rows.cumsum()[::-1]
+    shares = (lengths * n_entries, updating), (lengths, finding), (n_rows, offering)
+    cycles = sum(each * (total / max(each.sum(), 1)) for each, total in shares)
+    return offsets(np.ceil(cycles).astype(np.int64))
+
+
 class FullScatter(EngineStrategy):
     """The rows are sorted by length, so that a self-join adds to the longer of a pair, which is more often in cache."""
 
@@ -57,12 +70,13 @@ class FullScatter(EngineStrategy):
             return math.inf
         return fixed + sum(_cycles(search, _n_updates(search)))
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, band: tuple[int, int] | None = None) -> None:
+        """With a `band` of positions, only those queries are run. Positions are the same on every machine."""
         super().__init__(search)
         arithmetic, n_threads = search.arithmetic, search.n_threads
         self.dtype, self.checked = entries.sum_dtype(search), arithmetic.checked_sparse
-        self.parts = _cycles(search, _n_updates(search))
-        self.cycles, self.shares_queries = sum(self.parts), search.self_join
+        self.cycles, self.shares_queries = sum(_cycles(search, _n_updates(search))), search.self_join
+        self.band = band or (0, search.queries.n_rows)
         layout = entries.EntryLayout.of(search, self.dtype)
         self.broadcast = entries.side_of(
             search.queries, layout, search.self_join, arithmetic, n_threads=n_threads
@@ -76,15 +90,10 @@ class FullScatter(EngineStrategy):
         self.workspaces: list[np.ndarray] = []
 
     def tasks(self, task_cycles: float) -> Iterator[Task]:
-        n_queries, self_join = self.search.queries.n_rows, self.search.self_join
-        lengths, (updating, finding, offering) = np.diff(self.queries.starts[: n_queries + 1]), self.parts
-        # In a self-join, a query meets only the entries and the rows that come after its own.
-        later = lengths[::-1].cumsum()[::-1] if self_join else np.ones(n_queries)
-        n_offered = np.arange(n_queries, 0, -1) if self_join else np.ones(n_queries)
-        shares = (lengths * later.astype(np.float64), updating), (lengths, finding), (n_offered, offering)
-        cycles = sum(each * (total / max(each.sum(), 1)) for each, total in shares)
-        spans = split_by_cost(offsets(np.ceil(cycles).astype(np.int64)), n_queries, task_cycles)
-        return (Task(*span, 0, self.search.rows.n_positions, True, self_join) for span in reversed(spans))
+        (top, bottom), n_positions = self.band, self.search.rows.n_positions
+        running = running_cycles(self.search)
+        for first, stop in reversed(split_by_cost(running[top:] - running[top], bottom - top, task_cycles)):
+            yield Task(top + first, top + stop, 0, n_positions, True, self.search.self_join)
 
     def run_kernel(self, args: KernelArgs) -> None:
         shape = self.search.rows.n_positions + GROUP, record_size(entries.n_sums(self.search))
