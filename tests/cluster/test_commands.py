@@ -1,5 +1,7 @@
 """`--scheduler` and `-o FOLDER/`."""
 
+import errno
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -131,6 +133,49 @@ def test_a_killed_command_loses_and_repeats_no_row(run, client, monkeypatch, on_
     finished = snapshot(Path("out"))
     assert finished.items() >= parts.items()
     assert (len(finished), "_SUCCESS" in finished) == (6, True)
+
+
+@pytest.mark.parametrize(
+    ("step", "n_calls", "n_kept"),
+    [
+        ("fastknn.scoring.links.Fitter.nearest", 0, 0),
+        ("fastknn.scoring.links.Fitter.solve", 0, 0),
+        ("fastknn.scoring.ranking.Ranker.best", 1, 1),
+        ("fastknn.scoring.item_vote.ItemVote.shifts", 2, 2),
+        ("pathlib.Path.touch", 0, 0),  # The fingerprint
+        ("os.fsync", 3, 3),
+        ("pathlib.Path.touch", 1, 4),  # _SUCCESS
+    ],
+)
+@pytest.mark.parametrize(
+    ("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "Full"), 1)]
+)
+def test_a_rerun_completes_after_a_fault_in_any_phase(run, monkeypatch, step, n_calls, n_kept, fault, status):
+    works, calls = pkgutil.resolve_name(step), iter(range(n_calls))
+
+    def failing(*arguments):
+        if next(calls, None) is None:
+            raise fault
+        return works(*arguments)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(step, failing)
+        assert run("recommend -o out/")[0] == status
+    assert not Path("out/_SUCCESS").exists()
+    assert len(list(Path().glob("out/*part*"))) == n_kept
+
+    assert run("recommend -o out/ --n-jobs 1")[0] == run("recommend -o whole.parquet")[0] == 0
+    assert Path("out/_SUCCESS").exists()
+    assert_same_table(read_folder("out"), read_folder("whole.parquet"))
+
+
+@pytest.mark.parametrize("output", ["out/", "out.csv"])
+def test_each_long_phase_shows_its_progress(run, monkeypatch, output):
+    for limit in "_LONG_SEARCH", "_LONG_READ_BYTES":
+        monkeypatch.setattr(f"fastknn.cli.outputs.delivery.{limit}", 0)
+    shown = run(f"recommend --progress -o {output}")[2]
+    phases = "Reading", "Search  100%", "Weights 100%", "predicted ratings", "Results 100%"
+    assert sorted(phases, key=shown.index) == list(phases)
 
 
 def test_a_scheduler_does_the_fit_too(run, client, monkeypatch):

@@ -78,18 +78,18 @@ _tenfold = partial(
 
 WORKLOADS = [
     _tenfold(
-        "Scale-ratings",
+        "Growth-ratings",
         "fastknn recommend -o folder/ on 100M ratings",
         build=partial(tenfold, source=netflix_shaped),
         memory=Target(6000, at_most=True),
     ),
     _tenfold(
-        "Scale-items",
+        "Growth-items",
         "The same on a million items, 5M ratings",
         build=partial(tenfold, source=million_items),
     ),
     Workload(
-        "Scale-implicit",
+        "Lists-implicit",
         "Learn weights and recommend 10 to 160,000 users, 25M ratings",
         "implicit's plain cosine neighbours and lists",
         beside_implicit,
@@ -97,7 +97,7 @@ WORKLOADS = [
         long=True,
     ),
     Workload(
-        "Scale-threads",
+        "Lists-threads",
         "Learn weights and recommend 10 on 16 threads, 4M ratings",
         "two threads",
         too_many_threads,
