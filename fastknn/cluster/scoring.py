@@ -58,11 +58,18 @@ class ClusterFitter(Fitter):
                 workers.place(Operand(regressions.items, summarize_rows(regressions.items, "the ratings", 1)))
             )
         shared = placed, workers.keep(workers.place(regressions.without_ratings()))
-        batches = regressions.batches(np.arange(len(weights)), workers.n_threads, workers.part_bytes)
-        with progress_bar(sum(map(len, batches)), self.progress, "Weights") as advance:
-            for batch, solved in workers.run(_solve_batch, ((each, shared, each) for each in batches)):
+        batches = regressions.batches(np.arange(len(weights)), workers.n_threads, workers.scratch_bytes)
+        with progress_bar(2, self.progress, "Weights") as advance:
+            runs, head = regressions.head_spans(workers.n_threads), []
+            for _, rows_of_run in workers.run(
+                _sum_head, ((None, shared, run) for run in runs), in_order=True
+            ):
+                head.append(rows_of_run)
+                advance(1 / len(runs))
+            with_head = *shared, workers.keep(workers.place(np.concatenate(head)))
+            for batch, solved in workers.run(_solve_batch, ((each, with_head, each) for each in batches)):
                 weights[batch] = solved
-                advance(len(batch))
+                advance(1 / len(batches))
         return weights
 
 
@@ -71,11 +78,20 @@ def _search_share(rows: Operand, share: Share) -> Any:
     return share.answer(rows)
 
 
-def _solve_batch(rows: Operand, regressions: Regressions, batch: np.ndarray) -> np.ndarray:
+def _sum_head(rows: Operand, regressions: Regressions, run: slice) -> np.ndarray:
+    return _prepared(regressions, rows).head(run)
+
+
+def _solve_batch(rows: Operand, regressions: Regressions, head: np.ndarray, batch: np.ndarray) -> np.ndarray:
+    # Dask may hand over a read-only array, for which the kernel would be compiled again.
+    return _prepared(regressions, rows).solve(batch, head=np.require(head, requirements=["W", "A"]))
+
+
+def _prepared(regressions: Regressions, rows: Operand) -> Regressions:
     rows.forms.clear()  # The search is over.
     regressions.items = rows.matrix.compressed()
     prepare_once(regressions, partial(regressions.prepare, 1))
-    return regressions.solve(batch)
+    return regressions
 
 
 def fit(model: Recommender, ratings: Any, *, client: Any = None, progress: bool = False) -> Recommender:

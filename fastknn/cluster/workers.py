@@ -133,6 +133,8 @@ class Workers:
         Of all workers together.
     part_bytes : int
         The most input that a task should take, so that every thread of a worker can run one.
+    scratch_bytes : float
+        Likewise for memory that a task takes for itself, and that does not travel.
     """
 
     def __init__(self, client: Any, most_part_bytes: float = tuning.WORKER_PART_BYTES) -> None:
@@ -147,7 +149,8 @@ class Workers:
         self._counted = time.monotonic()
         self.n_threads = max(1, sum(worker["nthreads"] for worker in workers))
         shares = [(worker["memory_limit"] or math.inf) / (4 * (worker["nthreads"] + 1)) for worker in workers]
-        self.part_bytes = int(min([self._most_part_bytes, *shares]))
+        self.scratch_bytes = min(shares, default=math.inf)
+        self.part_bytes = int(min(self._most_part_bytes, self.scratch_bytes))
         return len(workers)
 
     def close(self) -> None:

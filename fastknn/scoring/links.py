@@ -25,9 +25,8 @@ class Fitter:
 
     def solve(self, regressions: Regressions, options: Options) -> np.ndarray:
         """Return the weights of every item's members."""
-        items = np.arange(len(regressions.sizes))
-        with progress_bar(len(items), options.progress, "Weights") as advance:
-            return regressions.solve(items, thread_count(options.n_jobs), advance)
+        with progress_bar(1, options.progress, "Weights") as advance:
+            return regressions.solve(np.arange(len(regressions.sizes)), thread_count(options.n_jobs), advance)
 
 
 class ItemLinks(NamedTuple):

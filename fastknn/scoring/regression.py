@@ -48,6 +48,7 @@ from ..runtime import (
 from ..spelling import option
 
 _SAMPLED, _AVERAGINGS = 12, 16
+_NO_HEAD = np.empty(0, np.float32)
 
 
 def balanced(likings: Compressed, n_threads: int = 1) -> Compressed:
@@ -132,7 +133,7 @@ class Regressions:
             diagonal[span] = squares - np.square(self._long[span]).sum(axis=1, dtype=np.float64)
 
         in_row_blocks(measure, items, n_threads)
-        self._gram = Gram(entries_of(items), entries_of(users), earlier, diagonal)
+        self._gram = Gram(entries_of(items), entries_of(users), earlier, diagonal, _NO_HEAD)
         self._is_prepared = True
 
     def voters(self, weights: np.ndarray, items: np.ndarray, names: np.ndarray, n_threads: int) -> Compressed:
@@ -145,14 +146,14 @@ class Regressions:
 
         return gathered_rows(pick, self.sizes[items] - 1, len(names), np.float32, n_threads)
 
-    def batches(self, items: np.ndarray, at_least: int = 1, most_bytes: float = math.inf) -> list[np.ndarray]:
+    def batches(self, items: np.ndarray, multiple: int = 1, most_bytes: float = math.inf) -> list[np.ndarray]:
         """Deal out the places in `items` of those that have neighbours, so that each batch takes bounded memory."""
         places = np.flatnonzero(self.sizes[items] > 1)
         if not len(places):
             return []
         n_bytes = 4 * _triangle(self.sizes[items[places]])
         most_bytes = min(most_bytes, tuning.systems_bytes(len(self.items.values), self.members.size))
-        count = max(at_least, math.ceil(n_bytes.sum() / most_bytes))
+        count = padded(math.ceil(n_bytes.sum() / most_bytes), multiple)
         if count == 1:
             return [places]
         # Each batch sums the rows of G that it needs, so items with neighbours in common go together.
@@ -171,8 +172,33 @@ class Regressions:
             line = line[some].mean(axis=0)
         return line
 
-    def solve(self, items: np.ndarray, n_threads: int = 1, advance: Advance = unreported) -> np.ndarray:
-        """Return the float32 weights of these items' members, of shape (items, most). `advance` counts items."""
+    def head_spans(self, count: int) -> list[slice]:
+        """Cut the first rows of G into about so many runs. Every batch needs those, and they are short but costly."""
+        lengths = self.items.lengths()[: math.isqrt(len(self.items.values))]
+        # An item's row has a term for each of its raters' more popular items.
+        n_terms = (lengths * (lengths.cumsum() / self.items.shape[1] + 30)).astype(np.int64)
+        return list(spans_by_cost(n_terms, int(n_terms.sum()) // count + 1))
+
+    def head(self, span: slice, n_threads: int = 1, advance: Advance = unreported) -> np.ndarray:
+        """Return a run of rows of G's lower triangle, as a system of all items up to its last would hold them."""
+        self.prepare(n_threads)
+        first, stop = _triangle(np.array([span.start, span.stop]))
+        members, sizes = np.arange(span.stop, dtype=np.uint32)[None], np.array([span.stop], np.int32)
+        system = Systems(members, sizes, np.array([-first]), np.empty(stop - first, np.float32))
+        self._fill(system, _NO_HEAD, [], n_threads, advance, span.start)
+        return system.triangles
+
+    def solve(
+        self,
+        items: np.ndarray,
+        n_threads: int = 1,
+        advance: Advance = unreported,
+        head: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Return the float32 weights of these items' members, of shape (items, most).
+
+        `advance` counts shares of the whole, and `head` holds the joined runs of `head_spans`.
+        """
         self.prepare(n_threads)
         batches = self.batches(items)
         side = padded(self.members.shape[1], TILE)
@@ -191,16 +217,32 @@ class Regressions:
         rows: list[np.ndarray] = []
         workspaces: list[Workspace] = []
         weights = np.zeros((len(items), self.members.shape[1]), np.float32)
+        sums_head = head is None and len(batches) > 1
+
+        def advance_step(share: float) -> None:
+            advance(share / (len(batches) + sums_head))
+
+        if head is None:
+            head = self.head(self.head_spans(1)[0], n_threads, advance_step) if sums_head else _NO_HEAD
         for places in batches:
             batch = items[places]
             sizes = self.sizes[batch]
             systems = Systems(self.members[batch], sizes, offsets(_triangle(sizes)), triangles)
-            self._fill(systems, rows, n_threads, advance)
+            self._fill(systems, head, rows, n_threads, advance_step)
             weights[places] = self._solved(systems, self._own[batch], workspaces, n_threads)
         return weights
 
-    def _fill(self, systems: Systems, rows: list[np.ndarray], n_threads: int, advance: Advance) -> None:
-        (n_systems, most), n_items = systems.members.shape, len(self.sizes)
+    def _fill(
+        self,
+        systems: Systems,
+        head: np.ndarray,
+        rows: list[np.ndarray],
+        n_threads: int,
+        advance: Advance,
+        first: int = 0,
+    ) -> None:
+        """Write the rows that the items from `first` on have in the systems."""
+        most, n_items = systems.members.shape[1], len(self.sizes)
         places = np.arange(most, dtype=np.int32)
 
         def pick(span: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -209,19 +251,23 @@ class Regressions:
 
         uses = transposed(gathered_rows(pick, systems.sizes, n_items, np.int32, n_threads), n_threads)
         n_uses = uses.lengths()
-        cycles = n_uses * (50 + most) + self._row_cycles * (n_uses > 0)
-        fill = partial(fill_systems, self._gram, entries_of(uses))
+        is_summed = n_uses > 0
+        is_summed[: math.isqrt(2 * len(head))] = False
+        cycles = (n_uses * (50 + most) + self._row_cycles * is_summed).astype(np.int64)[first:]
+        fill = partial(fill_systems, self._gram._replace(head=head), entries_of(uses))
 
         def work(span: slice) -> None:
             with_scratch(
-                rows, partial(np.zeros, n_items), lambda row: fill(span.start, span.stop, row, systems)
+                rows,
+                partial(np.zeros, n_items),
+                lambda row: fill(first + span.start, first + span.stop, row, systems),
             )
-            advance(n_systems * cycles[span].sum() / total)
+            advance(cycles[span].sum() / total)
 
         total = cycles.sum()
         work(slice(0, 0))  # Compiles here, where Ctrl-C can reach it.
         share = math.ceil(tuning.task_cycles(total, n_threads))
-        run_tasks(work, list(spans_by_cost(cycles.astype(np.int64), share)), n_threads)
+        run_tasks(work, list(spans_by_cost(cycles, share)), n_threads)
 
     def _solved(self, systems: Systems, own: np.ndarray, pool: list[Workspace], n_threads: int) -> np.ndarray:
         out = np.zeros(systems.members.shape, np.float32)

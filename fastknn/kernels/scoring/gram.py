@@ -1,4 +1,4 @@
-"""Fill many small systems with entries of the Gram matrix G = X'X, of which only one row exists at a time.
+"""Fill many small systems with entries of the Gram matrix G = X'X, of which few rows exist at a time.
 
 Items are numbered from the most rated down. A pair is read from the row of its rarer item, so a row is summed
 only up to its own item, and the rows of popular items, which most systems need, are the shortest.
@@ -28,6 +28,7 @@ class Gram(NamedTuple):
     by_user: Entries  # Each user's items rise. GROUP spare entries follow the last.
     earlier: np.ndarray  # int32, for each entry of `by_item`: how many of its user's items to add
     diagonal: np.ndarray  # float32 (items,): stands in for G's own.
+    head: np.ndarray  # float32: the lower triangle of the first rows of G, if those are summed already
 
 
 class Systems(NamedTuple):
@@ -49,7 +50,10 @@ def fill_systems(gram: Gram, uses: Entries, first: int, stop: int, row: np.ndarr
         begin, end = uses.starts[item], uses.starts[item + 1]
         if begin == end:
             continue
-        n_terms = _sum_row(gram, item, row)
+        known = gram.head[item * (item + 1) // 2 :][:item]
+        for other in range(len(known)):
+            row[other] = known[other]
+        n_terms = item if len(known) else _sum_row(gram, item, row)
         row[item] = gram.diagonal[item]
         for use in range(begin, end):
             later = min(use + _AHEAD, len(uses.columns) - 1)
