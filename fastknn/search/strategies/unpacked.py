@@ -13,6 +13,7 @@ from ..operand import ids_of
 from ..request import Search
 from . import costs
 from .base import EngineStrategy
+from .dense import is_bounded
 from .panels import Layout, panels_of
 from .tiled import TilePlan, new_spill_buffer
 
@@ -30,7 +31,7 @@ class Unpacked(EngineStrategy):
 
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
-        if search.rows.reused or search.queries.n_rows > tuning.MOST_BROADCAST_ROWS:
+        if search.rows.reused or search.queries.n_rows > tuning.MOST_BROADCAST_ROWS or not is_bounded(search):
             return math.inf
         return _cycles(search, _layout(search))
 
