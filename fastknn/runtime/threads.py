@@ -34,13 +34,15 @@ class _Batch:
         self.work, self.tasks = work, iter(tasks)
         self.errors: list[BaseException] = []
         self.n_helping = 0
-        self.changed = threading.Condition(threading.Lock())
+        # Not a Condition: its `with` is Python code, in which Ctrl-C would leave the lock taken for ever.
+        self.lock = threading.Lock()
+        self.departures: SimpleQueue[None] = SimpleQueue()
 
     def serve(self) -> None:
         token = _CURRENT_BATCH.set(self)
         try:
             while not self.errors:
-                with self.changed:
+                with self.lock:
                     task = next(self.tasks, _NO_TASK)
                 if task is _NO_TASK:
                     break
@@ -51,18 +53,18 @@ class _Batch:
             _CURRENT_BATCH.reset(token)
 
     def help(self, helper: "_Helper") -> None:
-        with self.changed:
+        with self.lock:
             self.n_helping += 1
         self.serve()
         _IDLE_HELPERS.append(helper)  # Before the caller goes on, so that its next call finds this helper.
-        with self.changed:
+        with self.lock:
             self.n_helping -= 1
-            self.changed.notify()
+        self.departures.put(None)
 
     def wait(self) -> None:
         """Wait for the tasks that are running. A helper that arrives later finds nothing to do."""
-        with self.changed:
-            self.changed.wait_for(lambda: not self.n_helping)
+        while self.n_helping:
+            self.departures.get()
 
 
 class _Helper(threading.Thread):
