@@ -1,6 +1,5 @@
 import gc
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -20,30 +19,8 @@ settings.load_profile("seeded")
 
 # The compiler makes millions of lasting objects, which the collector would walk again and again.
 gc.set_threshold(100_000, 20, 100)
-
-STARTED = time.monotonic()
-
-
-def pytest_addoption(parser):
-    parser.addoption(
-        "--exhaustive",
-        action="store_true",
-        help="cross every metric with every engine and dtype, and run the slowest tests too",
-    )
-    parser.addoption(
-        "--time-limit", type=float, default=float("inf"), help="start no test after so many seconds"
-    )
-
-
-def pytest_runtest_setup(item):
-    if time.monotonic() - STARTED > item.config.getoption("time_limit"):
-        pytest.skip("not reached within --time-limit")
-
-
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("exhaustive"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
-        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+# Its threads spin while they wait, on the cores that the other workers need.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_make_parametrize_id(val):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -30,6 +31,7 @@ LAYERS = [
 ]
 
 
+@cache
 def imports_of(folder):
     """Return each module that a folder's files import, at the top or inside a function."""
     names = set()
@@ -83,6 +85,7 @@ def nodes_of(folder):
     ]
 
 
+@cache
 def private_names_defined_in(folder):
     nodes = nodes_of(folder)
     names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}

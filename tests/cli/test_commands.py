@@ -242,7 +242,6 @@ def test_evaluate(run, example):
 
 
 @pytest.mark.parametrize("sampled", [False, True])
-@pytest.mark.exhaustive
 def test_bench(run, films, monkeypatch, sampled):
     if sampled:
         monkeypatch.setattr(bench, "_MOST_COMPARISONS", 500_000)

@@ -16,6 +16,8 @@ def start_cluster(n_workers, **settings):
     distributed = pytest.importorskip("distributed")
     settings = {"threads_per_worker": 1, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, **settings}
     with (
+        # Each process would sample its own stack a hundred times a second.
+        pytest.importorskip("dask").config.set({"distributed.worker.profile.enabled": False}),
         distributed.LocalCluster(
             n_workers=n_workers, host="127.0.0.1", dashboard_address=None, **settings
         ) as cluster,

@@ -80,7 +80,6 @@ def test_a_scheduler_that_stops_in_mid_run(monkeypatch):
             cluster.kneighbors(floats(2000, 9), floats(9, 9), client=client.scheduler.address)
 
 
-@pytest.mark.exhaustive
 def test_fresh_workers_compile_at_once_into_one_cache(tmp_path):
     X, Y = stars(64, 9), stars(100, 9)
 

@@ -83,6 +83,11 @@ CASES = {
 }
 
 
+def long_k(case):
+    """Return more than a part has rows, in a few cases. In the others that would only be another kernel to compile."""
+    return 70 if case in ("floats", "ties", "sparse") else 30
+
+
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("sides", ["X", "Y", "both", "self"])
 def test_every_function_gives_the_bits_of_memory(mapped, case, sides):
@@ -90,7 +95,7 @@ def test_every_function_gives_the_bits_of_memory(mapped, case, sides):
     X, Y = (make(330), None) if sides == "self" else (make(140)[::-1], make(330))
 
     def everything(X, Y):
-        neighbors = (*fk.kneighbors(X, Y, k=5, **options), *fk.kneighbors(X, Y, k=100, **options))
+        neighbors = (*fk.kneighbors(X, Y, k=5, **options), *fk.kneighbors(X, Y, k=long_k(case), **options))
         if case not in ("floats", "sparse"):  # Each further reducer is another kernel to compile.
             return neighbors
         near = fk.radius_neighbors(X, Y, radius=1.0, **options)

@@ -231,6 +231,17 @@ def test_a_folder_of_another_job_is_refused_untouched(client, model, tmp_path):
     assert snapshot(tmp_path) == before
 
 
+def test_a_folder_of_the_same_ratings_at_other_times_is_refused(client, tmp_path):
+    cells = some_ratings(50).matrix.tocoo()
+    first, second = (
+        fk.Recommender(by="user").fit(fk.Ratings.from_triples(*cells.coords, cells.data, time=times))
+        for times in (cells.col, 100 - cells.col)
+    )
+    cluster.recommend(first, client=client, out=tmp_path)
+    with pytest.raises(ValueError, match="other input or options"):
+        cluster.recommend(second, client=client, out=tmp_path)
+
+
 @pytest.mark.parametrize("name", ["notes.txt", "part-00000.parquet", "_SUCCESS"])
 def test_someone_elses_files_are_refused_untouched(model, tmp_path, name):
     (tmp_path / name).write_text("mine")

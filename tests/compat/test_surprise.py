@@ -127,8 +127,9 @@ def films(real_data):
     return train_test_split(dataset(frame[frame.movieId % 7 == 0], (0.5, 5)), test_size=0.15, random_state=0)
 
 
-@pytest.mark.parametrize("user_based", [True, False])
-@pytest.mark.parametrize(("name", "similarity"), list(zip(ALGORITHMS, SIMILARITIES, strict=True)))
+@pytest.mark.parametrize(
+    ("name", "similarity", "user_based"), list(zip(ALGORITHMS, SIMILARITIES, [True, False] * 2, strict=True))
+)
 def test_real_ratings(films, name, similarity, user_based):
     models = fit_both(name, films[0], {"name": similarity, "user_based": user_based}, k=20)
     ours, theirs = (np.array([prediction.est for prediction in model.test(films[1])]) for model in models)

@@ -3,6 +3,7 @@ import warnings
 import pytest
 
 import fastknn as fk
+from fastknn.runtime import tuning
 from fastknn.runtime.tuning import forced
 from fastknn.search import dispatch
 
@@ -28,6 +29,12 @@ def chosen(monkeypatch):
 
     monkeypatch.setattr(dispatch, "cheapest", noted)
     return names
+
+
+@pytest.fixture
+def no_odd_rows(monkeypatch):
+    """Search no rows apart, so that the strategy under test meets them all, in one kernel."""
+    monkeypatch.setattr(tuning, "FEWEST_ROWS_TO_SORT_OUT", 10**9)
 
 
 @pytest.fixture(autouse=True)

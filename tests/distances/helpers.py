@@ -20,6 +20,8 @@ from fastknn.search.request import Nearest
 from fastknn.search.strategies import STRATEGIES
 
 N = np.nan
+SHORT_LIST = 32
+"""Up to this k, lists are sorted on AVX2 and wider. A longer list is a buffer, which takes another kernel."""
 ENGINES = ("dense", "panel", "scatter")
 # Every metric of the registry, with Minkowski at a whole and at a fractional power.
 METRICS = {name: {"metric": name} for name in METRIC_NAMES if name != "minkowski"}
@@ -125,15 +127,20 @@ def check_matrix(X, Y=None, **options):
 def check_neighbors(X, Y=None, *, k, **options):
     """Return `kneighbors`, checked against the oracle. Indices may differ only among ties."""
     found = fk.kneighbors(X, Y, k=k, **options)
-    expected = reference.kneighbors(X, Y, k=k, **options)
+    _assert_nearest(found, X, Y, reference.pairwise_distances(X, Y, **options), options)
+    return found
+
+
+def _assert_nearest(found, X, Y, true_distances, options):
+    nearest, order = _sorted(true_distances, found.indices.shape[1], meets_itself=Y is None)
     sizes = sizes_of_products(X, Y, options)
     of_either = (
         None
         if sizes is None
-        else np.maximum(*(np.take_along_axis(sizes, each.indices, 1) for each in (found, expected)))
+        else np.maximum(*(np.take_along_axis(sizes, each, 1) for each in (found.indices, order)))
     )
-    assert_close(found.distances, expected.distances, options, of_either)
-    assert_array_equal(found.indices == -1, expected.indices == -1)
+    assert_close(found.distances, nearest, options, of_either)
+    assert_array_equal(found.indices == -1, order == -1)
     assert not found.overlap[found.indices == -1].any()
 
     rows, slots = np.nonzero(found.indices >= 0)
@@ -141,33 +148,57 @@ def check_neighbors(X, Y=None, *, k, **options):
     assert len(set(zip(*pairs, strict=True))) == len(rows)
     assert Y is not None or not (pairs[0] == pairs[1]).any()
     assert_close(
-        found.distances[rows, slots],
-        reference.pairwise_distances(X, Y, **options)[pairs],
-        options,
-        None if sizes is None else sizes[pairs],
+        found.distances[rows, slots], true_distances[pairs], options, None if sizes is None else sizes[pairs]
     )
     assert_array_equal(found.overlap[rows, slots], reference.pairwise_overlap(X, Y)[pairs])
     assert_array_equal(np.lexsort((pairs[1], found.distances[rows, slots], rows)), np.arange(len(rows)))
-    return found
 
 
 def check_both(X, Y=None, *, k=5, **options):
     """Check the matrix and the neighbours against the oracle, and against each other bit for bit."""
-    distances = check_matrix(X, Y, **options)
-    assert_sorts(check_neighbors(X, Y, k=k, **options), distances, meets_itself=Y is None)
+    distances, found = fk.pairwise_distances(X, Y, **options), fk.kneighbors(X, Y, k=k, **options)
+    true_distances = reference.pairwise_distances(X, Y, **options)
+    assert_close(distances, true_distances, options, sizes_of_products(X, Y, options))
+    _assert_nearest(found, X, Y, true_distances, options)
+    assert_sorts(found, distances, meets_itself=Y is None)
     return distances
 
 
-def assert_sorts(found, distances, *, meets_itself=False):
-    """Assert that neighbours are the start of a stable sort of each row's defined distances."""
-    k = found.indices.shape[1]
+def check_lists(X, Y=None, *, k=5, **options):
+    """Check what `check_both` does with one kernel, where there are so few rows that a short list holds them all."""
+    assert (X if Y is None else Y).shape[0] <= SHORT_LIST
+    whole = check_neighbors(X, Y, k=SHORT_LIST, **options)
+    assert_same(fk.kneighbors(X, Y, k=k, **options), tuple(field[:, :k] for field in whole))
+    return whole
+
+
+def distances_from_lists(index, X):
+    """Return `index.distances(X)` from short lists, which spares compiling the kernel for a matrix."""
+    n_rows = index.shape[0]
+    distances = np.full((len(X), n_rows + 1), N)
+    for first in range(0, n_rows, SHORT_LIST):
+        found = index.kneighbors(
+            X, k=SHORT_LIST, allowed=np.arange(n_rows) // SHORT_LIST == first // SHORT_LIST
+        )
+        np.put_along_axis(distances, found.indices, found.distances, axis=1)
+    return distances[:, :-1]
+
+
+def _sorted(distances, k, *, meets_itself):
+    """Return the first k of each row's defined distances, and their indices, in a stable sort."""
     distances = np.pad(distances, ((0, 0), (0, k)), constant_values=N)
     if meets_itself:
         np.fill_diagonal(distances, N)
     order = np.argsort(distances, axis=1, kind="stable")[:, :k]
     nearest = np.take_along_axis(distances, order, axis=1)
-    assert_array_equal(found.indices, np.where(np.isnan(nearest), -1, order))
-    assert_array_equal(found.distances, np.where(np.isnan(nearest), np.inf, nearest))
+    return np.where(np.isnan(nearest), np.inf, nearest), np.where(np.isnan(nearest), -1, order)
+
+
+def assert_sorts(found, distances, *, meets_itself=False):
+    """Assert that neighbours are the start of a stable sort of each row's defined distances."""
+    nearest, order = _sorted(distances, found.indices.shape[1], meets_itself=meets_itself)
+    assert_array_equal(found.indices, order)
+    assert_array_equal(found.distances, nearest)
 
 
 def is_offered(strategy, Y, **options):

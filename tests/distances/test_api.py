@@ -55,7 +55,7 @@ def test_other_names_of_a_metric(alias, name):
 @pytest.mark.parametrize("y_dtype", [np.float32, np.float64, np.int8])
 @pytest.mark.parametrize("x_dtype", [np.float32, np.float64, np.int8])
 @pytest.mark.parametrize("make", [floats, stars])
-def test_results_are_float32_only_when_all_inputs_are(engine, x_dtype, y_dtype, make):
+def test_results_are_float32_only_when_all_inputs_are(x_dtype, y_dtype, make):
     X, Y = make(5, 9, gaps=0).astype(x_dtype), make(20, 9, gaps=0).astype(y_dtype)
     expected = np.float32 if x_dtype == y_dtype == np.float32 else np.float64
     assert check_both(X, Y).dtype == expected

@@ -29,6 +29,17 @@ SEARCH = """
             np.testing.assert_allclose(found.distances, expected.distances, rtol=1e-10)
     print(len(compilations.buffer))
 """
+# The same for one small kernel, where the cache alone is in question.
+SCAN = """
+    import numpy as np
+    from numba.core.event import install_recorder
+    from fastknn.kernels.rows import scan
+    from fastknn.runtime import for_kernels
+
+    with install_recorder("numba:compile") as compilations:
+        assert scan(for_kernels(np.array([1, np.nan, 3])))[:2] == (2, 3)
+    print(len(compilations.buffer))
+"""
 
 
 def install(root):
@@ -40,10 +51,10 @@ def install(root):
 
 @pytest.fixture(scope="module")
 def raced(tmp_path_factory):
-    """An install whose cache three processes filled at once, with the same kernels and with different ones."""
+    """An install whose cache two processes filled at once, with the same kernels and with different ones."""
     root = tmp_path_factory.mktemp("raced")
     places = install(root)
-    racers = [start_python(SEARCH, metric, **places) for metric in ("euclidean", "manhattan", "euclidean")]
+    racers = [start_python(SEARCH, metric, **places) for metric in ("euclidean", "manhattan")]
     assert sum(int(output_of(racer)) for racer in racers) > 0
     return root
 
@@ -86,6 +97,13 @@ def test_an_edit_to_the_scoring_kernels_leaves_the_search_kernels_valid(places, 
     assert run_python(SEARCH, "euclidean", **places) == "0"
 
 
+def test_an_edit_to_a_file_that_a_kernel_imports_compiles_it_again(places, cache):
+    assert run_python(SCAN, **places) == "0"
+    with open(places["PYTHONPATH"] / "fastknn/kernels/simd/lanes.py", "a", encoding="utf-8") as file:
+        file.write("# An edit.")
+    assert run_python(SCAN, **places) != "0"
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs owners and modes")
 def test_a_folder_that_others_control_is_passed_over(places, cache):
     code = "from fastknn.kernels.jit import cache_folders; print(*cache_folders())"
@@ -102,11 +120,11 @@ def test_kernels_go_to_the_first_folder_that_takes_them(places, tmp_path):
     # A file in a folder's place stops the superuser too, whom permissions would not.
     places["NUMBA_CACHE_DIR"] = places["PYTHONPATH"] / ".fastknn-cache"
     places["NUMBA_CACHE_DIR"].touch()
-    assert run_python(SEARCH, "euclidean", **places) != "0"
-    assert run_python(SEARCH, "euclidean", **places) == "0"
+    assert run_python(SCAN, **places) != "0"
+    assert run_python(SCAN, **places) == "0"
     shutil.rmtree(places["HOME"])
     places["HOME"].touch()
-    assert run_python(SEARCH, "euclidean", **places) != "0"
+    assert run_python(SCAN, **places) != "0"
 
 
 def test_kernels_compile_where_the_user_has_turned_numba_off(places):

@@ -10,17 +10,21 @@ import fastknn as fk
 from fastknn import reference
 from fastknn.runtime.tuning import forced
 
-from .combinations import AXES, every_pair, over
+from .combinations import AXES, MAIN, SETTINGS, every_pair, over
 from .helpers import (
     EXACT_METRICS,
     METRICS,
+    SHORT_LIST,
     SIMILARITIES,
     assert_close,
     assert_same,
+    assert_sorts,
     awkward,
     check_both,
+    check_lists,
     check_matrix,
     check_neighbors,
+    distances_from_lists,
     floats,
     sizes_of_products,
     stars,
@@ -44,8 +48,16 @@ def option_sets(metric, missing):
     return list(filter(takes, ({**metric, "missing": missing, **options} for options in sets)))
 
 
+def shared_rows():
+    """Yield combinations whose kernels other tests need too. They leave few pairs of axes to cover."""
+    for number, name in enumerate(METRICS):
+        yield name, *SETTINGS["usual"].values(), "matrix", number % 2 == 0
+        yield name, *SETTINGS["panel"].values(), "top-k", number % 2 == 1
+        yield name, *SETTINGS["scatter"].values(), "top-k", number % 3 == 0
+
+
 @pytest.mark.kernels
-@every_pair(metric=list(METRICS), **AXES, result=["top-k", "matrix"], self_join=[False, True])
+@every_pair(shared_rows(), metric=list(METRICS), **AXES, result=["top-k", "matrix"], self_join=[False, True])
 def test_every_pair_of_axes_in_the_smallest_blocks(metric, engine, dtype, make, missing, result, self_join):
     Y = awkward(make(71, 67, dtype=dtype))
     inputs = (Y,) if self_join else (awkward(make(19, 67, dtype=dtype)), Y)
@@ -63,27 +75,32 @@ def test_matrix_with_every_option(engine, metric, dtype, missing, make):
 
 @over("engine", "dtype", "make")
 def test_neighbours_with_every_option(engine, metric, dtype, make):
-    X, Y = awkward(make(13, 21, dtype=dtype)), awkward(make(150, 21, dtype=dtype))
+    X, Y = awkward(make(13, 21, dtype=dtype)), awkward(make(90, 21, dtype=dtype))
     for options in option_sets(metric, "skip"):
         check_both(X, Y, **options)
         check_both(to_sparse(Y[:40]), **options)
 
 
-@over("engine", "make")
+@over(
+    "engine", "make", others="scatter", also=[("euclidean", "scatter", stars), ("cosine", "scatter", stars)]
+)
 def test_rows_that_share_nothing_are_candidates_when_missing_is_zero(engine, metric, make):
     X = make(70, 40, gaps=0.93) - 2
     for options in option_sets(metric, "zero"):
-        check_both(to_sparse(X), k=30, **options)
-        check_both(X[:9], X, k=3, **options)
+        distances = distances_from_lists(fk.Index(X, **options), X)
+        assert_sorts(check_neighbors(to_sparse(X), k=30, **options), distances, meets_itself=True)
+        assert_sorts(check_neighbors(X[:9], X, k=3, **options), distances[:9])
 
 
 @over("dtype")
 def test_complete_data(metric, dtype):
     X, Y = floats(40, 33, gaps=0, dtype=dtype), floats(700, 33, gaps=0, dtype=dtype)
-    check_both(X, Y, **metric)
-    check_both(Y[:90], **metric)
-    check_both(floats(9, 33, dtype=dtype), Y, **metric)
-    check_both(X, floats(90, 33, dtype=dtype), **metric)
+    # The metrics that carry fewer sums for complete rows test those by other formulas.
+    check = check_both if metric["metric"] in (*MAIN, "cosine") else check_matrix
+    check(X, Y, **metric)
+    check(Y[:90], **metric)
+    check(floats(9, 33, dtype=dtype), Y, **metric)
+    check(X, floats(90, 33, dtype=dtype), **metric)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +109,7 @@ def test_complete_data(metric, dtype):
 )
 def test_other_powers(p, dtype):
     for make in (floats, stars):
-        check_both(awkward(make(30, 19, dtype=dtype)), metric="minkowski", p=p)
+        check_lists(awkward(make(30, 19, dtype=dtype)), metric="minkowski", p=p)
 
 
 @over("engine", "make", metrics=["euclidean", "pearson"])
@@ -104,8 +121,8 @@ def test_edges_of_tiles(engine, metric, make):
         check_both(make(7, edge), make(18, edge), **metric)
 
 
-@over("engine", metrics=["euclidean", "pearson", "dot"])
-@pytest.mark.parametrize("k", [1, 2, 16, 17, 199, 200, 201, 1000])
+@over("engine", metrics=["euclidean", "dot"])
+@pytest.mark.parametrize("k", [1, 2, 16, 17, 64, 65, 199, 200, 201, 1000])
 def test_any_k(engine, metric, k):
     X = awkward(stars(200, 8))
     check_both(X[:11], X, k=k, **metric)
@@ -119,7 +136,7 @@ def test_rows_that_arrive_worst_first(engine, metric):
     check_both(query, Y[worst_first], k=7, **metric)
 
 
-@over("engine", "make", metrics=["euclidean", "pearson", "dot"])
+@over("engine", "make", metrics=["euclidean", "pearson", "dot"], main=["euclidean"])
 def test_radius_is_a_threshold_on_the_matrix(engine, metric, make):
     Y = awkward(make(70, 9))
     for X, other in ((Y[:20], Y), (Y, None)):
@@ -164,7 +181,7 @@ def test_bytes_change_no_bit(name, step):
     results = []
     for use_bytes in (True, False):
         with forced(strategy="dense", use_bytes=use_bytes):
-            results.append(check_both(X[:20], X, **METRICS[name]))
+            results.append(check_lists(X, X[:SHORT_LIST], **METRICS[name]))
     assert_same(*results)
 
 
@@ -172,10 +189,10 @@ def test_bytes_change_no_bit(name, step):
 @pytest.mark.parametrize("engine", ["dense", "panel"])
 @pytest.mark.parametrize("negative", ["none", "query", "row", "half"])
 def test_bytes_of_either_sign_up_to_the_largest(engine, negative):
-    X, Y = (stars(rows, 70) * 25 + 2 - 64 * (negative == "half") for rows in (20, 70))
+    X, Y = (stars(rows, 70) * 25 + 2 - 64 * (negative == "half") for rows in (20, SHORT_LIST))
     X[-1, -1], Y[-1, -1] = (-127 if negative == side else 127 for side in ("query", "row"))
     with forced(strategy=engine):
-        check_neighbors(X, Y, k=70, metric="pearson")
+        check_lists(X, Y, metric="pearson")
 
 
 @over("dtype", "make", metrics=["euclidean", "cosine"])
@@ -195,7 +212,9 @@ def test_skipping_gaps_changes_no_bit_across_squares_and_chunks(name, dtype, cho
         Y = awkward(floats(rows, columns, dtype=dtype))
         Y[2, 0] = np.nan
         for inputs in (Y,), (floats(35, columns, dtype=dtype), Y):
-            search = partial(check_neighbors, *inputs, k=rows, metric=name, missing="skip", n_jobs=2)
+            search = partial(
+                check_neighbors, *inputs, k=min(rows, SHORT_LIST), metric=name, missing="skip", n_jobs=2
+            )
             with forced(strategy="gap skipping", task_cycles=1):
                 found = search()
             with forced(strategy="dense"):

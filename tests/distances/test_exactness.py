@@ -12,7 +12,8 @@ from fastknn.runtime.tuning import forced
 from .combinations import over
 from .helpers import (
     ENGINES,
-    EXACT_METRICS,
+    METRICS,
+    SHORT_LIST,
     assert_same,
     assert_sorts,
     awkward,
@@ -76,7 +77,7 @@ def test_true_correlations_of_zero_and_one_are_exact_on_stars(engine, dtype, ste
 def test_ties_go_to_the_lower_index(engine, metric, dtype):
     X = np.tile(floats(5, 7, gaps=0.15, dtype=dtype), (30, 1))
     with forced(strategy=engine, task_cycles=1):
-        check_both(X, k=40, **metric)
+        check_both(X, k=SHORT_LIST, **metric)
 
 
 def test_different_sums_that_round_to_one_distance_tie(engine):
@@ -86,7 +87,7 @@ def test_different_sums_that_round_to_one_distance_tie(engine):
     assert len(np.unique(distances)) < 10
 
 
-@over("engine", "make")
+@over("engine", "make", metrics=["euclidean", "pearson", "spearman"])
 def test_threads_and_blocks_change_no_bit(engine, metric, make):
     Y = awkward(make(150, 40))
 
@@ -104,11 +105,24 @@ def test_threads_and_blocks_change_no_bit(engine, metric, make):
             assert_same(results(n_jobs=n_jobs), expected)
 
 
-@over("dtype", "make", metrics=["euclidean", "p1.5", "pearson", "cosine"])
-@pytest.mark.parametrize("gaps", [0, 0.3, 0.9, 0.99])
-def test_other_queries_change_no_bit(metric, dtype, make, gaps):
-    Y = make(400, 300, gaps=gaps, dtype=dtype)
-    unusual = [floats(2, 300, gaps=0), floats(2, 300, gaps=0.95), stars(2, 300), floats(1, 300) * 1e30]
+@pytest.mark.parametrize(
+    ("name", "dtype", "make", "gaps", "columns"),
+    [
+        ("euclidean", np.float32, floats, 0, 100),
+        ("pearson", np.float32, floats, 0.3, 300),
+        ("euclidean", np.float64, stars, 0.9, 300),
+        ("pearson", np.float64, floats, 0.99, 300),
+    ],
+)
+def test_other_queries_change_no_bit(name, dtype, make, gaps, columns):
+    metric = METRICS[name]
+    Y = make(400, columns, gaps=gaps, dtype=dtype)
+    unusual = [
+        floats(2, columns, gaps=0),
+        floats(2, columns, gaps=0.95),
+        stars(2, columns),
+        floats(1, columns) * 1e30,
+    ]
     X = np.vstack([*unusual, Y[:200]]).astype(dtype)
     index = fk.Index(Y, **metric)
     distances, found = index.distances(X), index.kneighbors(X)
@@ -118,7 +132,7 @@ def test_other_queries_change_no_bit(metric, dtype, make, gaps):
         assert_same(fk.kneighbors(X[rows], Y, **metric), tuple(field[rows] for field in found))
 
 
-@over("dtype", "missing", metrics=EXACT_METRICS)
+@over("dtype", "missing", metrics=["euclidean", "cosine"], others="scatter")
 @pytest.mark.parametrize("step", [1, 0.5])
 def test_storage_and_engine_change_no_bit_on_stars(metric, dtype, missing, step):
     Y = awkward(stars(70, 90, step=step, dtype=dtype))

@@ -36,6 +36,16 @@ def test_an_index_replays_only_what_holds_for_the_new_query(metric, Y):
         assert_same(neighbors, fk.Index(Y, **metric).kneighbors(x, k=4))
 
 
+@pytest.mark.parametrize("value", [-3, 2.5, 2.3, 300])
+def test_a_recording_for_whole_stars_is_not_replayed_for_another_value(value):
+    Y = stars(300, 24, dtype=np.float32)
+    index, x = fk.Index(Y, metric="pearson"), Y[:1].copy()
+    for _ in range(3):
+        index.kneighbors(x, k=4)
+    x[0, :3] = value
+    assert_same(index.kneighbors(x, k=4), fk.Index(Y, metric="pearson").kneighbors(x, k=4))
+
+
 @pytest.mark.parametrize(("rows", "columns"), [(300, 24), (30_000, 2)], ids=["every pair", "tree"])
 def test_a_repeated_query_plans_nothing_and_still_checks(rows, columns, chosen):
     index, X = fk.Index(single(rows, columns, gaps=0)), single(9, columns, gaps=0)

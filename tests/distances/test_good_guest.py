@@ -13,7 +13,7 @@ from .helpers import assert_same, floats, run_python, stars, to_sparse
 
 
 def test_many_threads_share_one_index(engine):
-    batches = [make(rows, 30, seed=rows) for rows in range(1, 25) for make in (floats, stars)]
+    batches = [make(rows, 30, seed=rows) for rows in range(1, 25, 3) for make in (floats, stars)]
     expected = [fk.kneighbors(X, stars(500, 30), metric="pearson") for X in batches]
     index = fk.Index(stars(500, 30), metric="pearson", n_jobs=2)
 

@@ -1,6 +1,8 @@
 """Lower bounds from int8 rows are never too high, and change no bit of any result."""
 
 import tracemalloc
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -21,31 +23,42 @@ from .helpers import (
     assert_changes_nothing,
     assert_same,
     check_neighbors,
+    distances_from_lists,
     floats,
     metrics,
 )
 
 pytestmark = pytest.mark.skipif(not cpu.HAS_BYTE_PRODUCTS, reason="this CPU has no products of bytes")
-BOUNDED = metrics("euclidean", "manhattan", "cosine", "pearson", "dot")
+# One for each kind of bound.
+BOUNDED = pytest.mark.parametrize(
+    ("name", "gaps"),
+    [*product(["euclidean", "cosine", "pearson"], [0, 0.3]), ("manhattan", 0.3), ("dot", 0.3)],
+)
+K = 30
+"""Its candidates fill a buffer, as those of `assert_no_bound_is_too_high` do, and so both take one kernel."""
 
 
 @pytest.mark.kernels
 @BOUNDED
-@pytest.mark.parametrize("gaps", [0, 0.3])
-def test_it_agrees_with_the_oracle(metric, gaps):
-    X, Y = floats(19, 67, gaps=gaps, dtype=np.float32), floats(150, 67, gaps=gaps, dtype=np.float32)
+def test_it_agrees_with_the_oracle(name, gaps):
+    X, Y = floats(19, 141, gaps=gaps, dtype=np.float32), floats(150, 141, gaps=gaps, dtype=np.float32)
     with forced(strategy="int8", task_cycles=1):
-        check_neighbors(X, Y, k=5, n_jobs=2, **metric)
+        check_neighbors(X, Y, k=K, n_jobs=2, metric=name)
 
 
 @BOUNDED
-@pytest.mark.parametrize("gaps", [0, 0.3])
 @pytest.mark.parametrize("case", HARD_CASES)
-def test_it_on_hard_cases(metric, gaps, case):
-    for columns in 32, 141:
-        Y = HARD_CASES[case](floats(300, columns, gaps=gaps)).astype(np.float32)
-        assert_changes_nothing("int8", lambda Y=Y: fk.kneighbors(Y, k=6, **metric))
-        assert_no_bound_is_too_high(Y, **metric)
+def test_it_on_hard_cases(name, gaps, case, no_odd_rows):
+    Y = HARD_CASES[case](floats(300, 141, gaps=gaps)).astype(np.float32)
+    assert_changes_nothing("int8", partial(fk.kneighbors, Y, k=K, metric=name))
+    assert_no_bound_is_too_high(Y, metric=name)
+
+
+@pytest.mark.parametrize("case", HARD_CASES)
+def test_short_lists_of_the_shortest_rows(case, no_odd_rows):
+    Y = HARD_CASES[case](floats(300, 32, gaps=0)).astype(np.float32)
+    assert_changes_nothing("int8", partial(fk.kneighbors, Y, k=6))
+    assert_no_bound_is_too_high(Y)
 
 
 def assert_no_bound_is_too_high(Y, **options):
@@ -56,28 +69,27 @@ def assert_no_bound_is_too_high(Y, **options):
         )
         by_row = np.full((40, len(Y) + 1), np.inf)
         np.put_along_axis(by_row, rows, bounds, axis=1)
-        assert not (by_row[:, :-1] > index.distances(Y[:40])).any()
+        with forced(strategy="dense"):
+            assert not (by_row[:, :-1] > distances_from_lists(index, Y[:40])).any()
 
 
-@metrics("euclidean", "pearson")
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_it_with_every_option(metric, dtype):
-    X, Y = floats(30, 150, dtype=dtype), floats(400, 150, dtype=dtype)
+@pytest.mark.parametrize(("name", "lengths"), [("euclidean", (1, 70, 500)), ("pearson", (K,))])
+def test_it_with_every_option(name, lengths):
+    X, Y = floats(30, 150, dtype=np.float32), floats(400, 150, dtype=np.float32)
     filters = {"allowed": np.arange(400) % 3 > 0, "exclude": np.arange(30)}
     for options in {"missing": "zero"}, {"shrinkage": 9}, {"min_overlap": 75}, {"rescale": False}:
-        index = fk.Index(Y, **metric, **options)
-        assert_no_bound_is_too_high(Y, **metric, **options)
-        for k in 1, 70, 500:
+        index = fk.Index(Y, metric=name, **options)
+        assert_no_bound_is_too_high(Y, metric=name, **options)
+        for k in lengths:
             assert_changes_nothing("int8", lambda index=index, k=k: index.kneighbors(X, k=k, **filters))
 
 
-@metrics("euclidean", "dot")
-def test_it_for_a_radius(metric):
+def test_it_for_a_radius():
     Y = floats(300, 40, dtype=np.float32)
     for share in 0.01, 0.03, 0.5:
-        radius = float(np.quantile(fk.pairwise_distances(Y, **metric), share, method="lower"))
+        radius = float(np.quantile(fk.pairwise_distances(Y), share, method="lower"))
         found = assert_changes_nothing(
-            "int8", lambda radius=radius: as_fields(fk.radius_neighbors(Y, radius=radius, **metric))
+            "int8", lambda radius=radius: as_fields(fk.radius_neighbors(Y, radius=radius))
         )
         assert len(found[1])
 
@@ -107,8 +119,8 @@ def test_an_index_keeps_a_quarter_more_for_its_bytes():
 @metrics("euclidean", "pearson")
 @given(
     seed=st.integers(0, 99),
-    columns=st.integers(32, 200),
-    gaps=st.sampled_from([0, 0.3, 0.9]),
+    columns=st.integers(129, 260),
+    gaps=st.sampled_from([0, 0.3, 0.7]),
     spread=st.integers(0, 6),
 )
 def test_no_bound_is_too_high_at_any_mix_of_scales(metric, seed, columns, gaps, spread):
@@ -120,7 +132,7 @@ def test_no_bound_is_too_high_at_any_mix_of_scales(metric, seed, columns, gaps, 
     )
     Y = (Y + rng.normal(0, 10**spread)).astype(np.float32)
     assert_no_bound_is_too_high(Y, missing="skip", **metric)
-    assert_changes_nothing("int8", lambda: fk.kneighbors(Y, k=4, missing="skip", **metric))
+    assert_changes_nothing("int8", lambda: fk.kneighbors(Y, k=K, missing="skip", **metric))
 
 
 def test_it_is_left_out_where_its_candidates_would_not_fit(monkeypatch):
@@ -131,10 +143,9 @@ def test_it_is_left_out_where_its_candidates_would_not_fit(monkeypatch):
         assert (int8._cycles(search, 32, 16) < np.inf) == fits
 
 
-@metrics("euclidean", "dot")
-def test_sums_of_the_largest_bytes_do_not_overflow(metric):
+def test_sums_of_the_largest_bytes_do_not_overflow():
     Y = np.sign(floats(60, 700, gaps=0, dtype=np.float32)) * np.float32(0.7)
     Y[:4], Y[4:8] = 0.7, -0.7
     Y[8:12, :64] = 0.7
-    assert_no_bound_is_too_high(Y, **metric)
-    assert_no_bound_is_too_high(Y * (np.arange(700) < 40), **metric)
+    assert_no_bound_is_too_high(Y)
+    assert_no_bound_is_too_high(Y * (np.arange(700) < 40))

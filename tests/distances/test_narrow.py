@@ -29,7 +29,9 @@ def test_bits_give_the_results_of_floats(metric):
         with forced(strategy="bits", task_cycles=1):
             found = check_neighbors(Y[:19], Y, k=5, **metric)
         with forced(strategy="dense"):
-            assert_same(found, fk.kneighbors(Y[:19] * 1.0, Y * 1.0, k=5, **metric))
+            # With a query that has gaps, this takes the kernel that other tests have compiled.
+            expected = fk.kneighbors(np.vstack([Y[:19], Y[0] * N]), Y * 1.0, k=5, **metric)
+        assert_same(found, tuple(field[:19] for field in expected))
 
 
 def test_bits_fill_a_matrix_whatever_byte_stands_for_true():
@@ -40,8 +42,16 @@ def test_bits_fill_a_matrix_whatever_byte_stands_for_true():
         )
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.float16])
-@pytest.mark.parametrize("strategy", ["dense", "int8", "tree"])
+@pytest.mark.parametrize(
+    ("dtype", "strategy"),
+    [
+        (np.uint8, "dense"),
+        (np.int8, "dense"),
+        (np.float16, "dense"),
+        (np.uint8, "int8"),
+        (np.float16, "tree"),
+    ],
+)
 def test_narrow_values_give_the_results_of_float64(dtype, strategy):
     # Every bit pattern, but for the infinities.
     Y = (

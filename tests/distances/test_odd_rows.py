@@ -11,7 +11,7 @@ from fastknn.search.request import AllPairs
 from fastknn.search.strategies import scatter
 from fastknn.search.strategies.odd_rows import find_odd
 
-from .helpers import METRICS, N, assert_same, check_both, floats, stars, to_sparse
+from .helpers import METRICS, N, as_fields, assert_same, check_both, check_neighbors, floats, stars, to_sparse
 
 
 def changed(X, value):
@@ -41,15 +41,12 @@ def test_odd_rows_change_no_bit(monkeypatch, case, n_queries):
     filters = {"allowed": np.arange(300) % 5 > 0, "exclude": n_queries and np.arange(n_queries) - 1}
 
     def results():
-        near = index.radius_neighbors(X, radius=np.nanquantile(distances := index.distances(X), 0.3))
-        return (
-            distances,
-            near.indptr,
-            near.indices,
-            near.data,
-            *index.kneighbors(X, k=400),
-            *index.kneighbors(X, **filters),
-        )
+        distances = index.distances(X)
+        found = distances, *index.kneighbors(X, k=30), *index.kneighbors(X, **filters)
+        if case != "beyond a byte":  # Each further reducer is another kernel to compile.
+            return found
+        near = index.radius_neighbors(X, radius=np.nanquantile(distances, 0.3))
+        return *found, *index.kneighbors(X, k=400), *as_fields(near)
 
     apart = results()
     monkeypatch.setattr(tuning, "FEWEST_ROWS_TO_SORT_OUT", 10**9)
@@ -78,16 +75,17 @@ def test_a_common_column_is_added_only_for_rows_that_share_more(monkeypatch, met
 
     def results():
         index = fk.Index(Y, **options)
-        near = index.radius_neighbors(X, radius=1.5)
-        allowed = index.kneighbors(X, k=40, allowed=np.arange(400) % 3 > 0)
-        return index.distances(X), near.indices, near.data, *index.kneighbors(k=40), *allowed
+        found = *index.kneighbors(k=30), *index.kneighbors(X, k=30, allowed=np.arange(400) % 3 > 0)
+        if metric["metric"] != "euclidean":  # Each further reducer is another kernel to compile.
+            return found
+        return *found, check_both(X, Y, **options), *as_fields(index.radius_neighbors(X, radius=1.5))
 
     with tuning.forced(strategy="scatter", task_cycles=1e4):
         assert scatter.Scatter(fk.Index(Y, **options)._search(X, AllPairs())).common == column
         assert (
             scatter.Scatter(fk.Index(Y, missing=missing, min_overlap=1)._search(X, AllPairs())).common is None
         )
-        check_both(X, Y, **options)
+        check_neighbors(X, Y, k=5, **options)
         narrowed = results()
         monkeypatch.setattr(scatter, "count_updates", lambda search: (10**5, None))
         assert_same(narrowed, results())

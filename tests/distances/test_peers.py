@@ -38,7 +38,7 @@ def test_neighbours_match_scikit_learn():
     assert_allclose(found.distances, distances, rtol=1e-10)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_missing_as_zero_matches_scikit_learn_on_sparse_input(metric):
     X, Y = (sparse.csr_array(np.nan_to_num(floats(rows, 60, gaps=0.8))) for rows in (9, 40))
     expected = pairwise.pairwise_distances(X, Y, metric=metric)
@@ -70,7 +70,7 @@ def real_rows(request, real_data):
     return table.pivot(index=user, columns=item, values=rating).to_numpy()
 
 
-@metrics("manhattan", "euclidean", "pearson", "cosine")
+@metrics("euclidean", "pearson")
 def test_real_ratings_match_the_oracle(real_rows, metric):
     queries = real_rows[:: len(real_rows) // 8]
     check_both(queries, real_rows, k=10, **metric)

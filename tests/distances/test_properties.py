@@ -9,13 +9,24 @@ import fastknn as fk
 from fastknn.runtime.tuning import forced
 
 from .combinations import over
-from .helpers import ENGINES, N, assert_same, check_both, check_matrix, stars, takes, to_sparse
+from .helpers import (
+    ENGINES,
+    SHORT_LIST,
+    N,
+    assert_same,
+    check_both,
+    check_lists,
+    metrics,
+    stars,
+    takes,
+    to_sparse,
+)
 
 
 @st.composite
-def tables(draw):
-    """Draw X and Y of one dtype and width, each with its own kind of values."""
-    dtype, columns = draw(st.sampled_from([np.float32, np.float64])), draw(st.integers(1, 20))
+def tables(draw, dtype):
+    """Draw X and Y of one width, each with its own kind of values."""
+    columns = draw(st.integers(1, 20))
     bits = np.finfo(dtype).bits
     # Half the range, so that a difference never overflows on its own.
     huge = float(np.finfo(dtype).max / 2)
@@ -33,7 +44,7 @@ def tables(draw):
         shape = (draw(st.integers(1, most_rows)), columns)
         return draw(arrays(dtype, shape, elements=values | st.just(N), fill=values | st.just(N)))
 
-    return table(8), table(35)
+    return table(8), table(SHORT_LIST)
 
 
 @st.composite
@@ -44,27 +55,39 @@ def options_for(draw, metric):
     return {**chosen, "rescale": draw(st.booleans())}
 
 
-@over("engine")
-@given(tables=tables(), data=st.data(), k=st.integers(1, 12), sparse=st.booleans())
-def test_search_agrees_with_the_oracle(engine, metric, tables, data, k, sparse):
-    options = data.draw(options_for(metric))
-    X, Y = map(to_sparse, tables) if sparse else tables
-    check_both(X, Y, k=k, **options)
+@over("engine", "dtype", metrics=["euclidean", "pearson"], main=["euclidean"])
+@given(data=st.data(), k=st.integers(1, 12), sparse=st.booleans())
+def test_search_agrees_with_the_oracle(engine, metric, dtype, data, k, sparse):
+    options, drawn = data.draw(options_for(metric)), data.draw(tables(dtype))
+    X, Y = map(to_sparse, drawn) if sparse else drawn
+    check_lists(X, Y, k=k, **options)
     distances = check_both(Y, k=k, **options)
     assert_same(distances, distances.T)
 
 
-@over("engine")
-@given(tables=tables(), min_overlap=st.integers(0, 2))
-def test_missing_as_zero_agrees_with_the_oracle(engine, metric, tables, min_overlap):
-    check_matrix(*map(to_sparse, tables), missing="zero", min_overlap=min_overlap, **metric)
+@over("engine", "dtype", metrics=["euclidean", "cosine"], main=[], others="scatter")
+@given(data=st.data(), min_overlap=st.integers(0, 2))
+def test_missing_as_zero_agrees_with_the_oracle(engine, metric, dtype, data, min_overlap):
+    check_lists(*map(to_sparse, data.draw(tables(dtype))), missing="zero", min_overlap=min_overlap, **metric)
+
+
+@metrics()
+@given(drawn=tables(np.float64), data=st.data(), min_overlap=st.integers(0, 1))
+def test_every_metric_agrees_with_the_oracle(metric, drawn, data, min_overlap):
+    X, Y = drawn
+    # An empty query and one off the grid keep every example on the kernels that other tests have compiled.
+    X = np.vstack([X, np.outer([N, 0.1], np.ones(X.shape[1]))])
+    with forced(strategy="dense"):
+        check_lists(X, Y, **data.draw(options_for(metric)))
+    with forced(strategy="scatter"):
+        check_lists(X, to_sparse(Y), missing="zero", min_overlap=min_overlap, **metric)
 
 
 @given(
     shape=st.tuples(st.integers(1, 140), st.integers(1, 140)),
     gaps=st.sampled_from([0, 0.3, 0.9]),
-    metric=st.sampled_from(["euclidean", "pearson", "cosine"]),
-    k=st.integers(1, 50),
+    metric=st.sampled_from(["euclidean", "pearson"]),
+    k=st.integers(1, SHORT_LIST),
     n_jobs=st.integers(1, 4),
 )
 def test_engines_agree_on_stars_of_any_shape(shape, gaps, metric, k, n_jobs):

@@ -61,8 +61,9 @@ def test_booleans_are_compared_as_bits(name, chosen):
     assert chosen == ["bits"]
 
 
-@pytest.mark.parametrize("engine", ["panel", "scatter"])
-@pytest.mark.parametrize("name", ["jaccard", "braycurtis", "gower"])
+@pytest.mark.parametrize(
+    ("engine", "name"), [("scatter", "jaccard"), ("panel", "braycurtis"), ("scatter", "gower")]
+)
 def test_sparse_sets_with_empty_ones_among_them(engine, name):
     X = stars(150, 40, gaps=0.95)
     with forced(strategy=engine):

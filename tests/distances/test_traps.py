@@ -11,6 +11,7 @@ import fastknn as fk
 from fastknn import reference
 from fastknn.runtime.tuning import forced
 
+from .combinations import MAIN
 from .helpers import ENGINES, N, to_sparse
 
 PLAIN, PEARSON, COSINE = {"rescale": False}, {"metric": "pearson"}, {"metric": "cosine"}
@@ -57,15 +58,25 @@ EXACT = {
 }
 
 
+def in_libraries(cases):
+    """Parametrise with each case in the dense engine and the oracle, and with the main metrics in every engine."""
+    rows = [
+        pytest.param(library, *case, id=f"{library}-{name}")
+        for name, case in cases.items()
+        for library in (*(ENGINES if case[2].get("metric", "euclidean") in MAIN else ["dense"]), "reference")
+    ]
+    return pytest.mark.parametrize(("library", "x", "y", "options", "expected"), rows, indirect=["library"])
+
+
 @pytest.mark.parametrize("form", [np.atleast_2d, to_sparse])
-@pytest.mark.parametrize(("x", "y", "options", "expected"), CLOSE.values(), ids=CLOSE)
+@in_libraries(CLOSE)
 def test_known_distance(library, form, x, y, options, expected):
     distance = library.pairwise_distances(form(x), form(y), **options).item()
     assert distance == pytest.approx(expected, rel=1e-10, abs=0)
 
 
 @pytest.mark.parametrize("form", [np.atleast_2d, to_sparse])
-@pytest.mark.parametrize(("x", "y", "options", "expected"), EXACT.values(), ids=EXACT)
+@in_libraries(EXACT)
 def test_exact_distance(library, form, x, y, options, expected):
     assert_array_equal(library.pairwise_distances(form(x), form(y), **options), [[expected]])
 

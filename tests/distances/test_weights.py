@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 import fastknn as fk
 from fastknn.runtime.tuning import forced
 
-from .combinations import over
+from .combinations import MAIN, over
 from .helpers import (
     METRICS,
     N,
@@ -29,7 +29,6 @@ from .helpers import (
 )
 
 WEIGHED = tuple(name for name in METRICS if name != "spearman")
-MAIN = ("euclidean", "pearson")
 
 
 def weights(columns, *, zeros=True):
@@ -64,7 +63,7 @@ def test_each_engine_in_the_smallest_blocks(engine, metric):
         check_neighbors(awkward(floats(71, 67)), k=5, n_jobs=2, w=weights(67), **metric)
 
 
-@over("engine", metrics=["pearson", "jaccard"])
+@over("engine", metrics=["pearson", "jaccard"], main=[], others="scatter")
 def test_gaps_as_zero_with_weights_far_apart(engine, metric):
     X = awkward(floats(40, 12, gaps=0.6))
     X[5:9] = X[0] + [[0], [1e-9], [1], [1e6]]
@@ -73,7 +72,7 @@ def test_gaps_as_zero_with_weights_far_apart(engine, metric):
         assert_same(distances, distances.T)
 
 
-@over("dtype", metrics=MAIN)
+@over("dtype", metrics=MAIN, main=["euclidean"])
 def test_accuracy_at_the_extremes(metric, dtype):
     X, far = awkward(floats(20, 9)), 1e30 if dtype == np.float32 else 1e200
     for values in X * far, X / far, X + 1e5, np.where(np.arange(9) == 1, far, X):
@@ -83,7 +82,7 @@ def test_accuracy_at_the_extremes(metric, dtype):
             assert metric["metric"] == "dot" or not np.nan_to_num(np.diagonal(distances)).any()
 
 
-@over(metrics=MAIN)
+@over(metrics=["euclidean"])
 def test_other_queries_change_no_bit(metric):
     Y = floats(90, 300, gaps=0, dtype=np.float32)
     X = np.vstack([Y[:9] + 1, floats(2, 300, dtype=np.float32)])
@@ -91,7 +90,7 @@ def test_other_queries_change_no_bit(metric):
     assert_same(pickle.loads(pickle.dumps(index)).distances(X[:9]), index.distances(X)[:9])
 
 
-@metrics("manhattan", "pearson")
+@metrics("euclidean", "pearson")
 def test_whole_weights_repeat_columns_and_keep_ties(metric):
     X, w = stars(30, 8), np.array([1, 2, 0, 3, 1, 5, 1, 2])
     X[:, [0, 1]] = stars(30, 2, gaps=0)

@@ -67,6 +67,14 @@ def test_every_form_of_pairs_means_the_same(name):
         assert_same(model.recommend(**{name: everyones}), model.recommend(**{name: items}))
 
 
+@pytest.mark.parametrize("name", ["candidates", "exclude"])
+def test_a_filter_does_not_outlast_its_call(name):
+    model = fk.Recommender(**SETTINGS).fit(X)
+    before = model.recommend()
+    model.recommend(**{name: range(35)})
+    assert_same(model.recommend(), before)
+
+
 def test_new_and_unknown_people_have_filters_too():
     model = fk.Recommender().fit(X)
     first, second = model.recommend_for({0: 5}, n=2).item

@@ -20,6 +20,13 @@ def movielens():
     return fk.Ratings.from_triples(*np.loadtxt(path, delimiter=",", skiprows=1, usecols=(0, 1, 2)).T)
 
 
+@pytest.fixture(scope="module")
+def gowalla():
+    return [
+        fk.read_ratings(real_data(f"gowalla/{part}.txt.gz"), layout="lists") for part in ("train", "test")
+    ]
+
+
 def test_similar_films_are_of_the_same_series(movielens):
     assert len(HARRY_POTTER_SEQUELS & set(fk.similar_items(movielens, 4896).neighbor)) >= 4
     iron_man = 59315
@@ -43,10 +50,8 @@ def test_default_lists_beat_popularity_with_six_ratings_a_user():
     assert popularity["high"] < 0
 
 
-def test_default_lists_on_gowallas_published_split():
-    train, test = (
-        fk.read_ratings(real_data(f"gowalla/{part}.txt.gz"), layout="lists") for part in ("train", "test")
-    )
+def test_default_lists_on_gowallas_published_split(gowalla):
+    train, test = gowalla
     table, held = fk.Recommender().fit(train).recommend(test.users, n=20), test.matrix.tocoo()
     pairs = test.users[held.row] << 20 | test.items[held.col]
     hits, counts = np.isin(table.user << 20 | table.item, pairs).reshape(-1, 20), np.bincount(held.row)
@@ -69,7 +74,7 @@ def judged(ratings, values):
     """Return the lists' row of `evaluate`, for the same pairs with other values."""
     matrix = ratings.matrix.copy()
     matrix.data = np.asarray(values, float)
-    return fk.evaluate(matrix, fk.Recommender())[1]
+    return fk.evaluate(matrix, fk.Recommender(), folds=2)[1]
 
 
 def test_one_mistyped_rating_changes_nothing(movielens):
@@ -81,10 +86,8 @@ def test_one_mistyped_rating_changes_nothing(movielens):
     assert slipped["ndcg"] == pytest.approx(clean["ndcg"], rel=0.01)
 
 
-def test_check_ins_give_as_good_lists_with_a_repeat_or_with_weights():
-    train, test = (
-        fk.read_ratings(real_data(f"gowalla/{part}.txt.gz"), layout="lists") for part in ("train", "test")
-    )
+def test_check_ins_give_as_good_lists_with_a_repeat_or_with_weights(gowalla):
+    train, test = gowalla
 
     def judged_with(values):
         matrix = train.matrix.copy()
