@@ -18,6 +18,7 @@ from ..ratings.errors import TableError
 from ..ratings.tables.cells import MISSING_MARKS, clean
 from ..ratings.tables.grid import Encoded, Grid, Result
 from ..ratings.times import as_times
+from ..runtime import spans, tuning
 from ..spelling import option, quoted
 from .errors import FileError, FileWarning, if_lists
 from .labels import as_text, blank, cast, encode, labels_in, spellings
@@ -173,9 +174,12 @@ class FileGrid(Grid):
 
     def floats(self, columns: list[int], decimal: str) -> np.ndarray | None:
         if all(self.storage[column] != "text" for column in columns):
-            return np.array(
-                [self.columns[each].cast(pa.float64(), safe=False).to_numpy() for each in columns]
-            ).T
+            # A piece at a time, since whole copies of a long column would be the peak of a job's memory.
+            values = np.empty((len(columns), len(self)))
+            for row, column in zip(values, columns, strict=True):
+                for span in spans(len(self), tuning.ROWS_PER_BLOCK):
+                    row[span] = self.columns[column][span].cast(pa.float64(), safe=False).to_numpy()
+            return values.T
         cells = self.stacked(columns)
         if len(columns) == 1 and decimal == "." and (numbers := cast(cells, pa.float64())):
             return numbers.to_numpy()[:, None]

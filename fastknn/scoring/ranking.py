@@ -99,29 +99,18 @@ class Ranker:
 
         def screened(span: slice, accumulator: Accumulator) -> None:
             screen, people = self._screen, (span.start, span.stop)
-            arguments = (
-                voters,
-                self._votes,
-                _entries(screen.by_item),
-                screen.table,
-                own,
-                catalog,
-                self._trend,
-                people,
-            )
-            run = partial(screen_items, *arguments, accumulator, out)
+            votes = self._votes, _entries(screen.by_item), screen.table
+            run = partial(screen_items, voters, *votes, own, catalog, self._trend, people, accumulator, out)
             with_scratch(self._screen_workspaces, screen.new_workspace, run)
             for person in (span.start + np.flatnonzero(out.items[span, 0] == UNSETTLED)).tolist():
                 rank(catalog, (person, person + 1), accumulator)
 
-        screens = (
-            candidates is None and self._are_many(shape[0]) and self._screen.pays_for_lists(voters, shape[1])
-        )
-        if screens:
+        chosen = work
+        if candidates is None and self._are_many(shape[0]) and self._screen.pays_for_lists(voters, shape[1]):
+            chosen = screened
+            # Compiles here, where Ctrl-C can reach it, and makes the forms that the threads share.
             with_scratch(self._accumulators, self._new_accumulator, partial(screened, slice(0, 0)))
-        _for_people(
-            screened if screens else work, shape[0], self._accumulators, self._new_accumulator, n_jobs
-        )
+        _for_people(chosen, shape[0], self._accumulators, self._new_accumulator, n_jobs)
         return out
 
     def strongest(self, voters: Entries, items: np.ndarray, n_jobs: int | None = None) -> np.ndarray:

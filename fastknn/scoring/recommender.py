@@ -115,9 +115,14 @@ class Recommender(Model):
         """Learn from a `Ratings`, a long frame, or anything that `Ratings.from_matrix` takes."""
         return self.fit_with(ratings, Fitter())
 
-    def fit_with(self, ratings: Any, fitter: Fitter) -> Self:
-        """Do as `fit`, and leave the long steps to a fitter, such as a cluster's."""
+    def fit_with(self, ratings: Any, fitter: Fitter, *, drops_log: bool = False) -> Self:
+        """Do as `fit`, and leave the long steps to a fitter, such as a cluster's.
+
+        With `drops_log`, the ratings lose their log once its times are read. It takes more memory than they do.
+        """
         ratings, times = with_times(ratings, self.recency)
+        if drops_log:
+            ratings.events = None
         check_comparable(ratings, self.checked_options)
         if times is not None and not self.recency and times.min() == times.max():
             times = None  # Such as the date of an export.

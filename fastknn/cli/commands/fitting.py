@@ -38,7 +38,6 @@ def recommender_for(data: Data, options: dict[str, Any], scheduler: str | None) 
             "that model is a predictor, which makes no lists. Run fastknn fit without --predictor."
         )
     model = fitted(Recommender(**options), data.ratings, scheduler)
-    data.ratings.events = None  # The log takes more memory than the ratings, and has served.
     say_reading(model.feedback_, model.neutral_)
     if model.recency_:
         say("The ratings have times, so later and rising items count more (--no-recency).")

@@ -42,13 +42,16 @@ def check_scheduler(address: str | None) -> None:
 
 
 def fitted(model: "Recommender", ratings: "Ratings", scheduler: str | None) -> "Recommender":
-    """Fit a model where the flags say."""
-    with _workers(scheduler if model.by == "item" else None) as workers:
-        if workers is None:
-            return model.fit(ratings)
-        from ...cluster.scoring import ClusterFitter
+    """Fit a model where the flags say. The ratings lose their log."""
+    from ...scoring.links import Fitter
 
-        return model.fit_with(ratings, ClusterFitter(workers, model.options.get("progress", False)))
+    with _workers(scheduler if model.by == "item" else None) as workers:
+        fitter = Fitter()
+        if workers is not None:
+            from ...cluster.scoring import ClusterFitter
+
+            fitter = ClusterFitter(workers, model.options.get("progress", False))
+        return model.fit_with(ratings, fitter, drops_log=True)
 
 
 def run_job(report: Report, output: JobOutput) -> None:
