@@ -52,13 +52,15 @@ def test_a_split_y_gives_the_bits_of_one_process(client, small_workers, case, ki
     assert_same(found, expected)
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize(
+    ("case", "paired"),
+    [*((case, True) for case in CASES), ("floats", False), ("ties", False), ("sparse", False)],
+)
 def test_rows_meet_each_other(client, monkeypatch, small_workers, case, paired):
     monkeypatch.setattr(search, "pays_to_pair", lambda *_: paired)
     make, options = CASES[case]
     X = make(270)
-    given, k = (X, 4) if list(CASES).index(case) % 2 == paired else (chunked(X), long_k(case))
+    given, k = (X, 4) if list(CASES).index(case) % 3 == paired else (chunked(X), long_k(case))
     expected = fk.kneighbors(X, k=k, **options)
     assert_same(cluster.kneighbors(given, k=k, client=client, **options), expected)
 

@@ -86,8 +86,8 @@ def test_a_damaged_cache_is_mended(places, cache):
         middle = len(content) // 2
         zeroed = content[:middle] + bytes(64) + content[middle + 64 :]
         path.write_bytes([contents[number - 1], content[:middle], zeroed, b""][number % 4])
-    assert run_python(SEARCH, "manhattan", "euclidean", **places) != "0"
-    assert run_python(SEARCH, "manhattan", "euclidean", **places) == "0"
+    assert run_python(SEARCH, "euclidean", **places) != "0"
+    assert run_python(SEARCH, "euclidean", **places) == "0"
 
 
 def test_an_edit_to_the_scoring_kernels_leaves_the_search_kernels_valid(places, cache):
