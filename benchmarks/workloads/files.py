@@ -53,7 +53,8 @@ def tenfold_reading(size: Size) -> Trial:
 
 
 def tenfold_writing(size: Size) -> Trial:
-    from fastknn.io.write import whole_or_absent, write_csv
+    from fastknn.io.write import write_csv
+    from fastknn.runtime.files import whole_or_absent
 
     folder, rng = TemporaryDirectory(), np.random.default_rng(0)
 
