@@ -84,11 +84,33 @@ def row_sums(matrix: Compressed, values: np.ndarray) -> np.ndarray:
     return sums
 
 
+def compressed_rows(matrix: Matrix, n_threads: int) -> Compressed:
+    """Do as `matrix.compressed`, for a large dense matrix on threads."""
+    if (
+        n_threads == 1
+        or not isinstance(matrix, Dense)
+        or matrix.values.size < tuning.FEWEST_ENTRIES_FOR_KERNELS
+    ):
+        return matrix.compressed()
+    lengths = np.empty(len(matrix), np.int64)
+
+    def count(span: slice) -> None:
+        lengths[span] = matrix.slice(span.start, span.stop).lengths()
+
+    def pick(span: slice) -> tuple[np.ndarray, np.ndarray]:
+        rows = matrix.slice(span.start, span.stop).compressed()
+        return rows.values, rows.columns
+
+    in_slot_blocks(count, matrix.shape, n_threads)
+    rows = gathered_rows(pick, lengths, matrix.shape[1], f"f{matrix.outline.itemsize}", n_threads)
+    return replace(rows, labels=matrix.labels)
+
+
 def transposed(matrix: Matrix, n_threads: int = 1) -> Compressed:
     """Return the columns of any matrix as compressed rows."""
     shape = matrix.shape[1], matrix.shape[0]
     if not isinstance(matrix, Compressed):
-        return Dense(shape, np.ascontiguousarray(matrix.values.T)).compressed()
+        return compressed_rows(Dense(shape, np.ascontiguousarray(matrix.values.T)), n_threads)
     if len(matrix.values) >= tuning.FEWEST_ENTRIES_FOR_KERNELS and matrix.values.itemsize in (4, 8):
         return transposed_with_ranks(matrix, n_threads, np.empty(0, np.int32))
     flipped = matrix.to_csr().tocsc()

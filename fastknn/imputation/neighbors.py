@@ -12,7 +12,7 @@ from ..data.ties import inverted, scramble
 from ..donors.selection import Donors
 from ..donors.weighting import Weighting
 from ..metrics import Options
-from ..runtime import offsets, run_tasks, tuning
+from ..runtime import offsets, run_tasks, thread_count, tuning
 from ..search import Index
 from .features import row_blocks
 
@@ -31,9 +31,8 @@ class NeighborFill:
         rows = replace(table.take(order), categories=table.categories)
         # Gaps are filled whatever the overlap, so a warning from the search inside would only confuse.
         index = Index.over(rows, replace(options, overlap_chosen=True), reused=True)
-        return NeighborFill(
-            Donors(index, rows, transposed(rows)), Weighting.over(index, rows, k, weights), places
-        )
+        columns = transposed(rows, thread_count(options.n_jobs))
+        return NeighborFill(Donors(index, rows, columns), Weighting.over(index, rows, k, weights), places)
 
     def filled(self, table: Matrix, is_fitted: bool) -> np.ndarray:
         """Return a dense copy of some rows, filled. Among the fitted ones, each pair is measured only once."""

@@ -54,6 +54,8 @@ SLAB_BYTES = 16 * 2**20
 THREADS_PER_SLAB = 4
 SLAB_CYCLES = 40e6
 """Where each thread takes slabs of its own, one is about this much work."""
+AMPLE_SLABS = 128
+"""Planning such a slab holds the GIL for some tenths of a millisecond, so many threads get few each."""
 OWN_SLAB_BYTES = 4 * 2**20
 BLOCK_BYTES = 4 * 2**20
 """The distances that `Index.map_distances` hands over at once."""

@@ -57,16 +57,17 @@ def _slab_size(choice: Choice) -> tuple[int, int]:
         return n_queries, 1
     query_bytes = strategy.query_bytes(search) + 32 * search.k
     # Every step of a slab that one thread takes is parallel work, needs no lock, and stays in that core's cache.
+    n_slabs = max(2 * n_threads, min(tuning.TASKS_PER_THREAD * n_threads, tuning.AMPLE_SLABS))
     own = min(
         padded(math.ceil(n_queries * tuning.SLAB_CYCLES / cycles)),
-        n_queries // (tuning.TASKS_PER_THREAD * n_threads),
+        n_queries // n_slabs,
     )
     own = min(
         max(own, tuning.MOST_BROADCAST_ROWS),
         tuning.rows_within(tuning.OWN_SLAB_BYTES, query_bytes, tuning.PADDING),
     )
     is_even = not search.queries.is_compressed and cycles * own / n_queries > tuning.SLAB_CYCLES / 8
-    if is_even and n_queries >= tuning.TASKS_PER_THREAD * n_threads * own:
+    if is_even and n_queries >= n_slabs * own:
         return own, n_threads
     n_bytes = tuning.SLAB_BYTES * math.ceil(n_threads / tuning.THREADS_PER_SLAB)
     return tuning.rows_within(n_bytes, query_bytes, tuning.PADDING), 1

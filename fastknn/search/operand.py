@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 
 from ..data import Compressed, Mapped, Matrix, Summary
+from ..data.compressed import compressed_rows
 from ..kernels.rows import Rows, find_centers
 from ..runtime import for_kernels, padded, read_only
 from .calls import call_in_ranges
@@ -127,13 +128,13 @@ def packed(
 
 
 @packed
-def compressed_of(operand: Operand) -> Compressed:
-    return operand.matrix.compressed()
+def compressed_of(operand: Operand, *, n_threads: int = 1) -> Compressed:
+    return compressed_rows(operand.matrix, n_threads)
 
 
 @packed
 def lengths_of(operand: Operand) -> np.ndarray:
-    return operand.matrix.lengths()
+    return (compressed_of(operand) if operand.has(compressed_of) else operand.matrix).lengths()
 
 
 @packed

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.data.compressed import column_lengths, transposed
+from fastknn.data import as_matrix
+from fastknn.data.compressed import column_lengths, compressed_rows, transposed
 from fastknn.runtime import tuning
 from fastknn.scoring import ranking
 from fastknn.scoring.recency import time_order
@@ -74,6 +75,17 @@ def test_transposing_on_threads(monkeypatch, dtype, n_threads):
     assert_array_equal(found.columns, expected.indices)
     assert_array_equal(found.starts, expected.indptr)
     assert_array_equal(column_lengths(rows, n_threads), np.diff(expected.indptr))
+
+
+def test_compressing_on_threads(monkeypatch):
+    values = sample(90, 30, stars=False)
+    values[[0, 40, -1]] = np.nan
+    matrix = as_matrix(values, "X")
+    monkeypatch.setattr(tuning, "FEWEST_ENTRIES_FOR_KERNELS", 0)
+    monkeypatch.setattr(tuning, "ENTRIES_PER_BLOCK", 100)
+    for name in "starts", "columns", "values":
+        found, expected = (getattr(each, name) for each in (compressed_rows(matrix, 3), matrix.compressed()))
+        assert_array_equal(found, expected, strict=True)
 
 
 def test_a_fit_in_small_blocks_on_threads(monkeypatch):

@@ -155,7 +155,7 @@ def entries_of(operand: Operand, layout: EntryLayout, by_length: bool, *, n_thre
 
 
 def _source(operand: Operand, layout: EntryLayout, n_threads: int) -> Entries:
-    matrix = compressed_of(operand)
+    matrix = compressed_of(operand, n_threads=n_threads)
     values = matrix.values
     if layout.centered:
         values = values - np.repeat(centers_of(operand, False, n_threads=n_threads), lengths_of(operand))
