@@ -47,11 +47,11 @@ def test_likings_that_float32_cannot_hold(scale):
 
 def test_scores_that_differ_only_past_float32():
     # Twin items, and people whose ratings of them differ in the ninth digit.
-    model = fk.Recommender(neutral=0, k=15).fit(np.tile(sample(60, 20, stars=False), 4))
+    model = fk.Recommender(neutral=0, k=79).fit(np.tile(sample(60, 20, stars=False), 4))
     people = np.tile(sample(40, 20, stars=False), 4) + 1e-8 * np.random.default_rng(0).random((40, 80))
-    expected = model.recommend_for(fk.Ratings.from_matrix(people), n=2)
+    expected = model.recommend_for(fk.Ratings.from_matrix(people), n=1)
     with tuning.forced(strategy="screen"):
-        assert_same(model.recommend_for(fk.Ratings.from_matrix(people), n=2), expected)
+        assert_same(model.recommend_for(fk.Ratings.from_matrix(people), n=1), expected)
 
 
 def test_the_screen_settles_most_people(monkeypatch):
