@@ -37,7 +37,7 @@ TARGETS_LEGEND = (
 )
 _WIDTHS = (24, 9, 9, 10, 7, 9, 7, 6, 6, 8, 15, 6, 8)
 _PACKAGES = (
-    "fastknn numba numpy scipy scikit-learn faiss-cpu numbagg numkong pykdtree scikit-surprise similaripy "
+    "numba numpy scipy scikit-learn faiss-cpu numbagg numkong pykdtree scikit-surprise similaripy "
     "sparse-dot-topn lenskit pandas"
 )
 
@@ -135,9 +135,10 @@ def cpu_name() -> str:
 
 def machine() -> str:
     """Describe the hardware and the installed peers."""
+    from fastknn import __version__
     from fastknn.runtime.machine import thread_count
 
-    versions = [f"Python {platform.python_version()}"]
+    versions = [f"fastknn {__version__}", f"Python {platform.python_version()}"]
     for package in _PACKAGES.split():
         with suppress(PackageNotFoundError):
             versions.append(f"{package} {version(package)}")
