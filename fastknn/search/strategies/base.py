@@ -125,7 +125,7 @@ def cheapest(search: Search, strategies: Sequence[type[Strategy]]) -> Choice:
             cycles = strategy.cost(way, best.cycles if best else math.inf)
             if best is None or cycles < best.cycles:
                 best = Choice(strategy, way, cycles)
-        if best and best.cycles < costs.CHOOSING:
+        if best and best.cycles < (costs.CHOOSING if search.allowed is None else costs.CHOOSING_ANEW):
             break
     assert best is not None
     return best

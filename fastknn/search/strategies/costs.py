@@ -15,6 +15,8 @@ from ..request import Search
 # Choosing
 CHOOSING = 1.5e5
 """A strategy that needs no more than this is done before the others would be weighed."""
+CHOOSING_ANEW = 7.5e5
+"""The same for a search with a filter, which is never replayed, so that every call pays for the choice."""
 SEARCH_START = 3e5
 """Planning one more search."""
 WORTH_ANOTHER_KERNEL = 1e9

@@ -29,11 +29,11 @@ class GapSkipping(EngineStrategy, TiledEngine):
 
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
-        return (
-            _cycles(search, _plan(search)) + costs.packing(search, packing_cycles)
-            if is_bounded(search)
-            else math.inf
-        )
+        if search.fits_bytes or not is_bounded(
+            search
+        ):  # Masked bytes are quicker than floats without a mask.
+            return math.inf
+        return _cycles(search, _plan(search)) + costs.packing(search, packing_cycles)
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)

@@ -12,7 +12,7 @@ from ...kernels.engines.interleaved import Panels
 from ...kernels.engines.storage import SPILL_VECTORS
 from ...kernels.engines.tile import Tiling
 from ...kernels.simd import cpu
-from ...runtime import FLOAT64, aligned_zeros, padded, tuning
+from ...runtime import BYTE, FLOAT64, aligned_zeros, padded, tuning
 from ..calls import call
 from ..engine import Engine, scattered, scattered_stride
 from ..request import Search
@@ -94,6 +94,8 @@ def _shape(search: Search, layout: Layout, n_sums: int) -> tuple[int, int]:
     n_cells = 1 << max(2, cpu.SUM_REGISTERS // n_sums).bit_length() - 1
     if search.queries.n_rows == 1 and search.rows.reused:
         return 1, min(n_cells, tuning.PADDING // layout.n_lanes)
+    if layout.dtype == BYTE and 2 * n_sums >= cpu.SUM_REGISTERS:
+        return 1, 1  # Products of bytes need registers of their own, and a second cell's sums would spill.
     # Wide is better where it fits, as broadcasting a value costs a cycle.
     n_panels = 4 if n_cells >= 16 else 2
     # A long step needs the registers itself, and hides the latency of its sums.
