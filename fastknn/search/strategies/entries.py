@@ -100,6 +100,11 @@ def packing_cycles(side: Operand) -> float:
     return costs.PACK_ENTRY * side.n_values + compressing
 
 
+def is_one_sparse_query(search: Search) -> bool:
+    """Such a query of an index goes to the postings, as an estimate would take longer than the search."""
+    return search.queries.n_rows == 1 and search.rows.reused and search.rows.summary.density < 0.1
+
+
 def query_bytes(search: Search) -> float:
     return 12 * search.queries.n_values / search.queries.n_rows
 

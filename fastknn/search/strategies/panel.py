@@ -70,6 +70,8 @@ class Panel(EngineStrategy):
 
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
+        if entries.is_one_sparse_query(search):
+            return math.inf
         packing = costs.packing(search, entries.packing_cycles)
         # A floor from the counts alone, as the full estimate counts each row's values.
         fewer = min(search.queries.summary.density, search.rows.summary.density) * search.rows.n_columns

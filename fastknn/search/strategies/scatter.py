@@ -138,8 +138,8 @@ class Scatter(EngineStrategy):
 
     @staticmethod
     def cost(search: Search, to_beat: float) -> float:
-        if search.queries.n_rows == 1 and search.rows.reused and search.rows.summary.density < 0.1:
-            return 0  # An estimate would take longer than the search.
+        if entries.is_one_sparse_query(search):
+            return 0
         packing = 3 * costs.packing(search, entries.packing_cycles)
         # As if all columns were equally common, which needs no pass over the values and is seldom too high.
         even = search.queries.n_values * search.rows.n_values / max(search.rows.n_columns, 1)
