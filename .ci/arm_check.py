@@ -42,7 +42,7 @@ def cases() -> Iterator[Case]:
         options = {"metric": metric, "min_overlap": 2}
         yield Case(f"dense {metric} floats", floats, options, dense, "fmla")
         yield Case(f"dense {metric} bytes", stars, options, dense, "sdot")
-    yield Case("byte screen", floats, {"min_overlap": 2}, {"strategy": "int8"}, "sdot")
+    yield Case("int8", floats, {"min_overlap": 2}, {"strategy": "int8"}, "sdot")
     yield Case("gap skipping", floats, {"metric": "pearson", "min_overlap": 2}, {"strategy": "gap skipping"})
     yield Case("unpacked", complete, {}, {"strategy": "unpacked"})
     yield Case("tree", complete[:, :3].copy(), {}, {"strategy": "tree"})

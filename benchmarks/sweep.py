@@ -1,6 +1,6 @@
 """Look for cliffs: time the chosen engine beside each forced one while one property of the input varies.
 
-`cliffs` times awkward input beside ordinary input, and `pruning` times the tree and the screen beside neither.
+`cliffs` times awkward input beside ordinary input, and `pruning` times the tree and int8 beside neither.
 """
 
 import argparse
