@@ -246,8 +246,9 @@ class _Search:
         if sum(len(group.queries) for group in groups) > _SEARCHES_PER_QUERY * n_queries:
             return requested
         for column, group in zip(alike[starts], groups, strict=True):
+            has_column = donors.entry_of[:, column] >= 0
             for span in spans(len(group.queries), tuning.PAIRS_PER_BATCH // self.k):
-                self._select_from_shortlists(group.part(span), self.k, donors.entry_of[:, column] >= 0)
+                self._select_from_shortlists(group.part(span), self.k, has_column)
         return requested.take(slice(0))
 
     def from_lists(self, requested: Requested) -> Requested:
